@@ -1,0 +1,286 @@
+"""Lowers a graph to LLVM IR in which each vector lane runs its own copy of the graph.
+
+Lanes run in groups of one vector. A group that is not full repeats its last lane, so the outermost code needs
+no mask. `cond` and `loop` narrow the mask, and are skipped when it is empty. A write into an array that other
+lanes may still need is masked, which is what makes updates in place safe inside both.
+
+The entry point is `run(table, frames, frame_step, next_group, lanes)`. Threads call it together and take groups
+from the counter. `table` holds an address and a step between lanes for each array; see `POOL` and `WAITING`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from buffon.compiler.backend.arrays import Arrays
+from buffon.compiler.backend.assembler import Code, Module, Vec, call
+from buffon.compiler.backend.schedule import Schedule
+from buffon.compiler.backend.storage import SMALL, Buffer, Frame, Storage
+from buffon.compiler.graph import Node, Port, Region
+
+POOL = 0  # the table's row for scalar constants: thing `k` of the listing is word `k`
+WAITING = 1  # its row for the number of the site at which each lane stopped
+FIRST_ARRAY = 2  # thing `k` of the listing has row `FIRST_ARRAY + k`
+
+_RUN = """
+define i64 @run(ptr %table, ptr %frames, i64 %step, ptr %next, i64 %lanes) nounwind {{
+  br label %take
+take:
+  %group = atomicrmw add ptr %next, i64 1 monotonic
+  %first = mul i64 %group, {width}
+  %more = icmp slt i64 %first, %lanes
+  br i1 %more, label %work, label %done
+work:
+  %offset = mul i64 %group, %step
+  %frame = getelementptr i8, ptr %frames, i64 %offset
+  %halted = call i1 @group(ptr %table, ptr %frame, i64 %first, i64 %lanes)
+  br i1 %halted, label %halt, label %take
+halt:
+  ret i64 1
+done:
+  ret i64 0
+}}
+"""
+
+
+def lower(graph: Region, outside: list[Any], width: int) -> tuple[str, int]:
+    """The IR, and the bytes of frame that a group needs. `outside` comes from `graph.listing`."""
+    module = Module(width)
+    code = Code(module, "group", "internal i1 @group(ptr %table, ptr noalias %frame, i64 %first, i64 %lanes)")
+    frame = Frame(code, suspends=any(node.op == "suspend" for node in graph.walk()))
+    _Lowering(code, Schedule(graph), frame, outside).function(graph)
+    return module.text() + _RUN.format(width=width), frame.bytes
+
+
+class _Lowering(Arrays):
+    def __init__(self, code: Code, schedule: Schedule, frame: Frame, outside: list[Any]) -> None:
+        super().__init__(code, schedule, frame)
+        self.numbers = {thing: number for number, thing in enumerate(outside)}
+        self.resumes: list[str] = []
+        self.loops = 0
+        self.halted = frame.allocate(1, "i", True, addressable=True)
+        pool = self._table(POOL)
+        for thing, number in self.numbers.items():
+            if isinstance(thing, Node):
+                scalar = f"getelementptr i64, ptr {pool}, i64 {number}"
+                pointer = self._table(FIRST_ARRAY + number) if thing.shape else code.do(scalar, at_entry=True)
+                self.stored[thing] = Buffer(code, pointer, thing.size, thing.dtype.kind, False, fixed=True)
+
+    def function(self, graph: Region) -> None:
+        code = self.code
+        code.resumable = self.frame.suspends
+        self.region(graph, set())
+        code.lines += ["store i64 -1, ptr %frame", "br label %finished", "finished:", "ret i1 false", "halt:"]
+        code.forget()
+        self.active = None
+        self._transfer(self.halted, WAITING, outward=True)
+        code.lines.append("ret i1 true")
+        if self.frame.suspends:
+            cases = " ".join(f"i64 {k}, label %{label}" for k, label in enumerate(["start", *self.resumes]))
+            code.dispatch = (
+                f"switch i64 {code.do('load i64, ptr %frame', at_entry=True)}, label %finished [{cases}]"
+            )
+
+    def region(self, region: Region, borrowed: set[Node]) -> set[Node]:
+        """Lower the nodes. `borrowed` values may be overwritten in active lanes, but their memory stays."""
+        owned, borrowed = set[Node](), set(borrowed)
+        for node in region.nodes:
+            if node in self.schedule.fused:
+                continue
+            dying = self.schedule.dying[node]
+            spare = {value for value in dying if value.shape and (value in owned or value in borrowed)}
+            getattr(self, "_" + node.op, self._elementwise)(node, spare)
+            heirs = {self.stored.get(value): value for value in node.outputs or (node,)}
+            owned.update(heirs.values())
+            for value in dying:
+                heir = heirs.get(self.stored.get(value)) if value in spare else None
+                if heir is None and value in owned:
+                    self.frame.release(self.stored[value])
+                elif heir is not None and value in borrowed:
+                    owned.remove(heir)
+                    borrowed.add(heir)
+        return owned
+
+    def _elementwise(self, node: Node, spare: set[Node]) -> None:
+        self.stored[node] = self.evaluate(node)
+
+    def _reduce(self, node: Node, spare: set[Node]) -> None:
+        self.stored[node] = self.reduce(node)
+
+    def _reusable(self, value: Node, heir: Node, spare: set[Node]) -> Buffer | None:
+        """The buffer of `value`, if `heir` can take it over."""
+        storage = self.stored.get(value)
+        usable = value in spare and isinstance(storage, Buffer) and not storage.fixed
+        if usable and isinstance(storage, Buffer) and storage.wide == (heir in self.schedule.varying):
+            return storage
+        return None
+
+    def _put(self, node: Node, spare: set[Node]) -> None:
+        base = node.args[0]
+        reused = self._reusable(base, node, spare)
+        target = reused or self.copy(base, self.buffer_for(node))
+        self.put(node, target, in_place=reused is not None)
+        self.stored[node] = target
+
+    def _narrowed(self, flags: Vec) -> Vec:
+        mask = self.mask if flags.wide else None
+        return flags if mask is None else mask & flags
+
+    @contextmanager
+    def _under(self, flags: Storage, wide: bool) -> Iterator[None]:
+        outer = self.active
+        self.active = flags if wide else outer
+        yield
+        self.active = outer
+
+    def _cond(self, node: Node, spare: set[Node]) -> None:
+        test, varying = node.args[0], self.schedule.varying
+        diverges = test in varying
+        spare = {value for value in spare if value in varying or not diverges}
+        targets = []
+        for k, output in enumerate(node.outputs):
+            # An array that both arms hand back, changed in place or not, stays where it is.
+            first, second = (self._origin(arm, arm.results[k], spare) for arm in node.regions)
+            kept = self._reusable(first, output, spare) if first is second else None
+            targets.append(kept if kept and kept not in targets else self.buffer_for(output))
+        inherited = {self.stored[value] for value in spare}
+        for second_arm, arm in enumerate(node.regions):
+            if not arm.nodes and all(self.stored.get(r) is t for r, t in zip(arm.results, targets)):
+                continue
+            flags = self.frame.hold(self._narrowed(~self.element(test) if second_arm else self.element(test)))
+            with self.code.when(flags.get()), self._under(flags, diverges):
+                owned = self.region(arm, spare)
+                masked = [target in inherited or bool(diverges and second_arm) for target in targets]
+                self._assign(arm.results, targets, masked, owned)
+        self.stored.update(zip(node.outputs, targets))
+
+    def _origin(self, region: Region, value: Node, spare: set[Node]) -> Node:
+        """The outer array that `value` is an updated copy of, or else `value`."""
+        makers = {output: (node, k) for node in region.nodes for k, output in enumerate(node.outputs)}
+        local = set(region.nodes)
+        while value.shape and value not in spare:
+            if value.op == "put" and value in local:
+                value = value.args[0]
+            elif value in makers and makers[value][0].op == "loop":
+                value = makers[value][0].args[makers[value][1] + 1]
+            elif value in makers:
+                node, k = makers[value]
+                value = self._origin(node.regions[0], node.regions[0].results[k], spare)
+            else:
+                break
+        return value
+
+    def _assign(
+        self, values: list[Node], targets: list[Buffer], masked: list[bool], owned: set[Node]
+    ) -> None:
+        """Copy a region's results to their places, all at once, and free what the region still holds."""
+        earlier = {}
+        for value, target in zip(values, targets):
+            if value.shape and self.stored.get(value) is not target and self.stored.get(value) in targets:
+                earlier[value] = self.stored[value]
+                self.stored[value] = self.copy(value, self.buffer_for(value))
+        for value, target, mask in zip(values, targets, masked):
+            self.copy(value, target, self.mask if mask else None)
+        for value in {*earlier, *(owned & set(values))}:
+            self.frame.release(self.stored[value])
+        self.stored.update(earlier)
+
+    def _loop(self, node: Node, spare: set[Node]) -> None:
+        body, diverges = node.regions[0], node in self.schedule.varying
+        captured = {arg for inner in body.walk() for arg in inner.args}
+        captured.update(r for inner in body.walk() for region in inner.regions for r in region.results)
+        spare = spare - captured - set(body.results)
+        targets, masked = list[Buffer](), list[bool]()
+        for param, output, start in zip(body.params, node.outputs, node.args[1:]):
+            reused = self._reusable(start, param, spare) if start.size > SMALL else None
+            reused = None if reused in targets else reused
+            targets.append(reused or self.copy(start, self.buffer_for(param)))
+            masked.append(reused is not None or (diverges and output in self.schedule.read))
+        going = self.frame.allocate(1, "b", diverges)
+        going.set(None, self._narrowed(self.element(node.args[0]).widened(diverges)))
+        self.loops += 1
+        with self.code.repeat(going.get), self._under(going, diverges):
+            for param, target in zip(body.params, targets):
+                self.stored[param] = target if param.shape else self.frame.hold(target.get())
+            owned = self.region(body, set(body.params))
+            again = self._narrowed(self.element(body.results[0]).widened(diverges))
+            self._assign(body.results[1:], targets, masked, owned)
+            going.set(None, again)
+        self.loops -= 1
+        self.stored.update(zip(node.outputs, targets))
+
+    def _table(self, row: int, column: int = 0) -> str:
+        entry = self.code.do(f"getelementptr i64, ptr %table, i64 {2 * row + column}", at_entry=True)
+        return self.code.do(
+            f"load {'i64' if column else 'ptr'}, ptr {entry}, !invariant.load !0", at_entry=True
+        )
+
+    def _load(self, node: Node, spare: set[Node]) -> None:
+        port: Port = node.attr
+        row = FIRST_ARRAY + self.numbers[port]
+        if port.shared:
+            self.stored[node] = Buffer(
+                self.code, self._table(row), node.size, node.dtype.kind, False, fixed=True
+            )
+        else:
+            self.stored[node] = target = self.buffer_for(node, addressable=True)
+            self._transfer(target, row, outward=False)
+
+    def _store(self, node: Node, spare: set[Node]) -> None:
+        record, value = node.args
+        staged = self.copy(value, self.buffer_for(value, addressable=True))
+        self._transfer(
+            staged, FIRST_ARRAY + self.numbers[node.attr], outward=True, record=self.element(record)
+        )
+        self.frame.release(staged)
+
+    def _transfer(self, buffer: Buffer, row: int, *, outward: bool, record: Vec | None = None) -> None:
+        """Move each active lane's elements between a buffer and that lane's rows of the caller's array."""
+        code, zero = self.code, self.code.constant(0, "i")
+        base, step = self._table(row), Vec(code, self._table(row, 1), "i", False)
+        by_lane = []
+        for value in (self.mask or code.constant(True, "b"), record or zero):
+            by_lane.append(self.frame.allocate(1, value.kind, value.wide, addressable=True))
+            by_lane[-1].set(None, value)
+        first, lanes = Vec(code, "%first", "i", False), Vec(code, "%lanes", "i", False)
+        hot = self.loops > 0 and self.active is None and not self.frame.suspends
+        for lane in code.count(code.width, unroll=hot and buffer.size == 1):
+            at = (
+                code.load(by_lane[1].lane(zero, lane), "i", False)
+                if record and record.wide
+                else record or zero
+            )
+            start = code.offset(base, call("smin", first + lane, lanes - 1) * step + at * buffer.size)
+            with self._if_active(by_lane[0], lane):
+                for k in code.count(buffer.size, unroll=hot and buffer.size <= SMALL):
+                    ends = buffer.lane(k, lane), code.offset(start, k)
+                    code.store(ends[outward], code.load(ends[not outward], buffer.kind, False))
+        for scratch in by_lane:
+            self.frame.release(scratch)
+
+    @contextmanager
+    def _if_active(self, masks: Buffer, lane: Vec) -> Iterator[None]:
+        if self.active is None:
+            yield
+        else:
+            with self.code.when(self.code.load(masks.lane(self.code.constant(0, "i"), lane), "b", False)):
+                yield
+
+    def _site(self, node: Node) -> Vec:
+        return self.code.constant(self.numbers[node.attr] + 1, "i")
+
+    def _halt(self, node: Node, spare: set[Node]) -> None:
+        test = self.element(node.args[0])
+        with self.code.when(self._narrowed(test), rare=True):
+            self.halted.set(None, self._narrowed(test.widened()).view("i") & self._site(node))
+            self.code.lines += ["br label %halt", f"{self.code.label()}:"]
+
+    def _suspend(self, node: Node, spare: set[Node]) -> None:
+        code = self.code
+        self.halted.set(None, self._site(node))
+        self._transfer(self.halted, WAITING, outward=True)
+        self.resumes.append(code.label())
+        code.lines += [f"store i64 {len(self.resumes)}, ptr %frame", "ret i1 false", f"{self.resumes[-1]}:"]
+        code.forget()

@@ -1,0 +1,281 @@
+"""What a call means in a trace: a table entry, a function to enter, or work for Python on known values."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+import types
+from typing import Any
+
+import numpy as np
+
+from buffon.compiler import table
+from buffon.compiler.frontend.scope import assigned
+from buffon.compiler.frontend.sequences import Sequence, pick
+from buffon.compiler.frontend.shadow import Shadow
+from buffon.compiler.indexing import getitem, setitem
+from buffon.compiler.merging import UNSET
+from buffon.compiler.tracing import Untraceable
+from buffon.compiler.trees import rebuild
+from buffon.compiler.values import Traced, Value, is_traced
+
+# Python may run these libraries on known values while we trace: what they return depends on their arguments alone.
+_PURE = {
+    *(
+        "builtins",
+        "numpy",
+        "scipy",
+        "pandas",
+        "math",
+        "cmath",
+        "operator",
+        "_operator",
+        "itertools",
+        "functools",
+    ),
+    *("_functools", "collections", "copy", "statistics", "fractions", "decimal", "types", "typing"),
+}
+_IMPURE_MODULES = ("numpy.random", "scipy.stats._qmc", "scipy.stats._sampling", "scipy.io", "pandas.io")
+_IMPURE_NAMES = {
+    *(
+        "rvs",
+        "sample",
+        "resample",
+        "random",
+        "print",
+        "input",
+        "open",
+        "eval",
+        "exec",
+        "next",
+        "__next__",
+        "send",
+    ),
+    *(
+        "delattr",
+        "globals",
+        "locals",
+        "vars",
+        "id",
+        "breakpoint",
+        "seterr",
+        "save",
+        "savetxt",
+        "savez",
+        "tofile",
+    ),
+    *(
+        "write",
+        "read",
+        "readline",
+        "now",
+        "today",
+        "super",
+        "setitem",
+        "delitem",
+        "__setitem__",
+        "__setattr__",
+    ),
+}
+_CHANGES_CONTAINER = {
+    *(
+        "append",
+        "extend",
+        "insert",
+        "pop",
+        "remove",
+        "clear",
+        "sort",
+        "reverse",
+        "update",
+        "setdefault",
+        "popitem",
+    ),
+    *("add", "discard", "appendleft", "popleft", "extendleft", "rotate", "move_to_end", "subtract"),
+}
+_CONTAINERS = (list, dict, set, collections.deque)
+_HOLDERS = (
+    list,
+    tuple,
+    dict,
+    slice,
+    functools.partial,
+    types.SimpleNamespace,
+)  # they only keep their arguments
+
+
+def origin(function: Any) -> str:
+    """The name of the module that a callable comes from."""
+    if isinstance(function, types.BuiltinMethodType) and not isinstance(
+        function.__self__, types.ModuleType | None
+    ):
+        owner = function.__self__
+        return str((owner if isinstance(owner, type) else type(owner)).__module__)
+    return str(getattr(function, "__module__", None) or type(function).__module__)
+
+
+def _package(function: Any) -> str:
+    return origin(function).partition(".")[0]
+
+
+def _is_users(function: Any) -> bool:
+    return _package(function) not in _PURE and _package(function) != "buffon"
+
+
+def _name(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    name = getattr(function, "__name__", type(function).__name__)
+    if owner is not None and not isinstance(owner, types.ModuleType):
+        return f"{type(owner).__name__}.{name}"
+    public = ".".join(part for part in origin(function).split(".") if part[0] != "_" and part != "builtins")
+    return f"{public}.{name}" if public and not isinstance(function, np.ufunc) else str(name)
+
+
+class Calls(Shadow):
+    def enter(self, function: Any, args: Any, kwargs: Any) -> Value:
+        """Interpret a Python function."""
+        raise NotImplementedError
+
+    def resolve(self, value: Value) -> Value:
+        """`value` as code that we do not interpret must see it."""
+        value = self.current(value)
+        if isinstance(value, list | tuple) or type(value) is dict:
+            items = list(value.values() if isinstance(value, dict) else value)
+            resolved = [item if isinstance(item, float | int) else self.resolve(item) for item in items]
+            return value if all(new is old for new, old in zip(resolved, items)) else rebuild(value, resolved)
+        if isinstance(value, types.FunctionType | types.MethodType) and _is_users(value):
+            return lambda *args, **kwargs: self.resolve(self.call(value, args, kwargs))
+        if self.has_written_attributes(value):
+            raise Untraceable(
+                f"a {type(value).__name__} that the function has changed goes to code that is not compiled"
+            )
+        return value
+
+    def call(self, function: Any, args: Any, kwargs: Any) -> Value:
+        if isinstance(function, functools.partial):
+            self.meet((function.args, function.keywords))
+            return self.call(function.func, (*function.args, *args), function.keywords | kwargs)
+        owner = getattr(function, "__self__", None)
+        entry = table.lookup(function)
+        if entry is None and isinstance(function, types.MethodType):
+            if _is_users(function.__func__) or table.lookup(function.__func__):
+                return self.call(function.__func__, (self.meet(owner), *args), kwargs)
+        elif entry is None and isinstance(owner, np.ndarray):
+            entry, args, function = (
+                table.method(function.__name__),
+                (owner, *args),
+                getattr(type(owner), function.__name__),
+            )
+        elif entry is None and isinstance(owner, _CONTAINERS):
+            return self._container_method(function, owner, args, kwargs)
+        elif entry is None and not isinstance(function, types.FunctionType | type):
+            if table.lookup(type(function).__call__) or _is_users(type(function).__call__):
+                return self.call(type(function).__call__, (function, *args), kwargs)
+        if entry is not None and entry.always:
+            return self.adopt(entry.function(*args, **kwargs))
+        if isinstance(function, types.FunctionType) and _is_users(function):
+            return self.enter(function, args, kwargs)
+        if isinstance(function, type) and (function in _HOLDERS or _is_users(function)):
+            return self._construct(function, args, kwargs)
+        if getattr(function, "interpreted", False):
+            return function(*args, **kwargs)
+        args, kwargs = [self.resolve(arg) for arg in args], {k: self.resolve(v) for k, v in kwargs.items()}
+        traced = is_traced((args, kwargs)) or any(isinstance(arg, Sequence) for arg in args)
+        if traced and entry is not None:
+            return self.adopt(entry.function(*args, **kwargs))
+        self._allow(function, owner, kwargs, traced)
+        return self.adopt(function(*args, **kwargs))
+
+    def _allow(self, function: Any, owner: Any, kwargs: Any, traced: bool) -> None:
+        """Refuse to run natively what may have an effect, or cannot take traced values."""
+        if _package(function) == "buffon":
+            return
+        impure = getattr(function, "__name__", "") in _IMPURE_NAMES or kwargs.get("inplace")
+        sources = origin(function), type(owner).__module__
+        if impure or any(
+            source.startswith(_IMPURE_MODULES) or source in ("random", "_random") for source in sources
+        ):
+            raise Untraceable(f"{_name(function)} has an effect, or gives a different result each time")
+        if (
+            _is_users(function)
+            or hasattr(function, "cache_info")
+            or (traced and not isinstance(owner, np.ufunc))
+        ):
+            raise Untraceable(f"{_name(function)} is not compiled")
+
+    def _container_method(self, method: Any, container: Any, args: Any, kwargs: Any) -> Value:
+        self.current(container)
+        if method.__name__ in _CHANGES_CONTAINER or method.__name__.startswith("__"):
+            self.touch(container)
+        return self.adopt(method(*args, **kwargs))
+
+    def _construct(self, kind: Any, args: Any, kwargs: Any) -> Value:
+        if kind in _HOLDERS or issubclass(kind, tuple):
+            held = [
+                self.current(arg) if isinstance(arg, list | dict) or kind in (list, tuple) else arg
+                for arg in args
+            ]
+            return self.adopt(kind(*held, **kwargs))
+        if kind.__new__ is not object.__new__ or type(kind).__call__ is not type.__call__:
+            raise Untraceable(f"making a {kind.__name__} is not compiled")
+        instance = self.adopt(object.__new__(kind))
+        generated = dataclasses.is_dataclass(kind) and not hasattr(kind, "__post_init__")
+        if kind.__init__ is object.__init__ or (
+            generated and kind.__init__.__code__.co_filename.startswith("<string")
+        ):
+            instance.__init__(*args, **kwargs)
+        else:
+            self.call(kind.__init__, (instance, *args), kwargs)
+        return instance
+
+    def getattr(self, owner: Any, name: str) -> Value:
+        if isinstance(owner, Traced):
+            return getattr(owner, name)
+        if isinstance(owner, np.ndarray):  # its attributes are views, or methods that `call` redirects
+            return getattr(owner, name)
+        written = self.written_attribute(owner, name)
+        if written is not UNSET:
+            return assigned(written, f".{name}")
+        descriptor = getattr(type(owner), name, None)
+        if isinstance(descriptor, property) and _is_users(descriptor.fget):
+            return self.call(descriptor.fget, (owner,), {})
+        value = getattr(owner, name)
+        return self.meet(value) if self.is_outside(owner) else self.adopt(value)
+
+    def setattr(self, owner: Any, name: str, value: Value) -> None:
+        descriptor = getattr(type(owner), name, None)
+        if isinstance(descriptor, property) and _is_users(descriptor.fset):
+            self.call(descriptor.fset, (owner, value), {})
+        elif isinstance(owner, types.SimpleNamespace) or (
+            _is_users(type(owner)) and type(owner).__setattr__ is object.__setattr__
+        ):
+            self.set_attribute(owner, name, value)
+        else:
+            raise Untraceable(f"assigning to .{name} of a {type(owner).__name__} is not compiled")
+
+    def getitem(self, container: Any, key: Any) -> Value:
+        key = self.resolve(key)
+        if _is_users(getattr(type(container), "__getitem__", len)):
+            return self.call(container.__getitem__, (key,), {})
+        if isinstance(container, dict) and key not in container and hasattr(container, "__missing__"):
+            self.touch(container)
+        current = self.current(container)
+        if isinstance(key, Traced) and isinstance(current, list | tuple | range):
+            return pick(self.resolve(current), key)
+        if isinstance(current, Traced) or is_traced(key):
+            # A view of a known array must stay tied to it, in case either is written.
+            tied = isinstance(current, np.ndarray) and current.ndim > 1 and not self.is_outside(current)
+            return self.adopt(getitem(self.shadow_of(current) if tied else current, key))
+        item = current[key]
+        library = not isinstance(current, np.ndarray | list | tuple | dict)
+        return self.meet(item) if library and self.is_outside(current) else self.adopt(item)
+
+    def setitem(self, container: Any, key: Any, value: Value) -> None:
+        if isinstance(container, Traced | np.ndarray):
+            setitem(container, self.resolve(key), self.resolve(value))
+        elif isinstance(container, list | dict):
+            self.touch(self.current(container))
+            container[self.resolve(key)] = value
+        else:
+            raise Untraceable(f"writing into a {type(container).__name__} is not compiled")

@@ -1,0 +1,248 @@
+"""Expressions. Python evaluates whatever does not depend on the point."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from buffon.compiler.control import branch, truth
+from buffon.compiler.frontend.calls import Calls
+from buffon.compiler.frontend.scope import Scope, assigned
+from buffon.compiler.frontend.sequences import sequence
+from buffon.compiler.frontend.source import Definition
+from buffon.compiler.tracing import TooLarge, Untraceable
+from buffon.compiler.values import Traced, Value, is_traced
+
+MOST_STEPS = 1_000_000  # expressions and statements interpreted in one trace
+
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow, ast.MatMult: operator.matmul,
+    ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift, ast.RShift: operator.rshift,
+    ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
+    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
+    ast.Eq: operator.eq, ast.NotEq: operator.ne,
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """A function that was defined while tracing."""
+
+    interpreter: Any
+    definition: Definition
+    scope: Scope
+    defaults: tuple[Value, ...]
+    keyword_defaults: dict[str, Value]
+    interpreted = True
+
+    def __call__(self, *args: Value, **kwargs: Value) -> Value:
+        return self.interpreter.run(self, Scope(self.scope.namespace, self.scope), args, kwargs)
+
+
+def negate(flag: Value) -> Value:
+    """Python's `not`."""
+    return truth(np.logical_not(truth(flag))) if isinstance(flag, Traced) else not flag
+
+
+class Expressions(Calls):
+    steps = 0
+
+    def visit(self, node: ast.expr | ast.stmt, scope: Scope, *context: Any) -> Value:
+        self.steps += 1
+        try:
+            if self.steps > MOST_STEPS:
+                raise Untraceable(f"following the function takes more than {MOST_STEPS:,} steps")
+            handler = getattr(self, type(node).__name__, None)
+            if handler is None:
+                raise Untraceable(
+                    f"`{ast.unparse(node).splitlines()[0][:60]}` is syntax that is not compiled"
+                )
+            return handler(node, scope, *context)
+        except (Untraceable, TooLarge, Exception) as error:
+            ours = scope.namespace.module.get("__name__", "").startswith("buffon.")
+            if not ours and getattr(error, "location", None) is None:
+                error.location = f"{scope.namespace.filename}, line {node.lineno}"  # type: ignore[union-attr]
+            raise
+
+    def test(self, node: ast.expr, scope: Scope) -> Value:
+        return truth(self.current(self.visit(node, scope)))
+
+    def operate(self, function: Callable[..., Value], *operands: Value) -> Value:
+        if any(isinstance(operand, Traced | np.ndarray | np.generic) for operand in operands):
+            operands = tuple(map(self.resolve, operands))
+        else:  # joining or repeating lists keeps their items as they are
+            operands = tuple(
+                self.current(x) if isinstance(x, list | tuple) else self.resolve(x) for x in operands
+            )
+        return self.adopt(function(*operands))
+
+    def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
+        if isinstance(target, ast.Name):
+            scope.set(target.id, value)
+        elif isinstance(target, ast.Attribute):
+            self.setattr(self.visit(target.value, scope), target.attr, value)
+        elif isinstance(target, ast.Subscript):
+            self.setitem(self.visit(target.value, scope), self.visit(target.slice, scope), value)
+        else:
+            assert isinstance(target, ast.Tuple | ast.List)
+            items = list(sequence(value))
+            for k, part in enumerate(target.elts):
+                if isinstance(part, ast.Starred):
+                    end = max(k, len(items) - len(target.elts) + k + 1)
+                    items[k:end] = [self.adopt(items[k:end])]
+            for part, item in zip(target.elts, items, strict=True):
+                self.assign(part.value if isinstance(part, ast.Starred) else part, item, scope)
+
+    def Constant(self, node: ast.Constant, scope: Scope) -> Value:
+        return node.value
+
+    def Name(self, node: ast.Name, scope: Scope) -> Value:
+        cell = scope.find(node.id)
+        return self.meet(scope.namespace.get(node.id)) if cell is None else assigned(cell.value, node.id)
+
+    def NamedExpr(self, node: ast.NamedExpr, scope: Scope) -> Value:
+        value = self.visit(node.value, scope)
+        self.assign(node.target, value, scope)
+        return value
+
+    def Attribute(self, node: ast.Attribute, scope: Scope) -> Value:
+        return self.getattr(self.visit(node.value, scope), node.attr)
+
+    def Subscript(self, node: ast.Subscript, scope: Scope) -> Value:
+        return self.getitem(self.visit(node.value, scope), self.visit(node.slice, scope))
+
+    def Slice(self, node: ast.Slice, scope: Scope) -> slice:
+        return slice(*(part and self.visit(part, scope) for part in (node.lower, node.upper, node.step)))
+
+    def BinOp(self, node: ast.BinOp, scope: Scope) -> Value:
+        return self.operate(
+            OPERATORS[type(node.op)], self.visit(node.left, scope), self.visit(node.right, scope)
+        )
+
+    def UnaryOp(self, node: ast.UnaryOp, scope: Scope) -> Value:
+        if isinstance(node.op, ast.Not):
+            return negate(self.test(node.operand, scope))
+        return self.operate(OPERATORS[type(node.op)], self.visit(node.operand, scope))
+
+    def BoolOp(self, node: ast.BoolOp, scope: Scope, start: int = 0) -> Value:
+        value = self.visit(node.values[start], scope)
+        if start == len(node.values) - 1:
+            return value
+        arms = (lambda: self.BoolOp(node, scope, start + 1)), (lambda: value)
+        return self._either(self.current(value), *(arms if isinstance(node.op, ast.And) else arms[::-1]))
+
+    def IfExp(self, node: ast.IfExp, scope: Scope) -> Value:
+        arms = (functools.partial(self.visit, arm, scope) for arm in (node.body, node.orelse))
+        return self._either(self.test(node.test, scope), *arms)
+
+    def _either(self, test: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+        return self.adopt(assigned(branch(test, then, otherwise), "the expression"))
+
+    def Compare(self, node: ast.Compare, scope: Scope) -> Value:
+        def from_link(k: int, left: Value) -> Value:
+            right = self.visit(node.comparators[k], scope)
+            holds = self._compare(node.ops[k], left, right)
+            return (
+                holds
+                if k == len(node.ops) - 1
+                else self._either(holds, lambda: from_link(k + 1, right), lambda: holds)
+            )
+
+        return from_link(0, self.visit(node.left, scope))
+
+    def _compare(self, op: ast.cmpop, left: Value, right: Value) -> Value:
+        if isinstance(op, ast.Is | ast.IsNot):
+            if any(
+                isinstance(a, Traced) and isinstance(b, bool | Traced)
+                for a, b in ((left, right), (right, left))
+            ):
+                raise Untraceable("`is` compares a value that depends on the point")
+            return (left is right) == isinstance(op, ast.Is)
+        if not isinstance(op, ast.In | ast.NotIn):
+            return self.operate(OPERATORS[type(op)], left, right)
+        left, right = self.resolve(left), self.resolve(right)
+        if is_traced(left) or (is_traced(right) and not isinstance(right, dict)):
+            found = truth(
+                np.any(np.equal(left, right if isinstance(right, Traced) else np.ravel(list(right))))
+            )
+        else:
+            found = left in right
+        return found if isinstance(op, ast.In) else negate(found)
+
+    def _items(self, nodes: list[ast.expr], scope: Scope) -> Iterator[Value]:
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                yield from sequence(self.visit(node.value, scope))
+            else:
+                yield self.visit(node, scope)
+
+    def _pairs(self, pairs: Any, scope: Scope) -> dict[Any, Value]:
+        result = {}
+        for key, node in pairs:
+            if key is None:
+                result.update(self.current(self.visit(node, scope)))
+            else:
+                key = key if isinstance(key, str) else self.visit(key, scope)
+                result[key] = self.visit(node, scope)
+        return result
+
+    def Tuple(self, node: ast.Tuple, scope: Scope) -> Value:
+        return tuple(self._items(node.elts, scope))
+
+    def List(self, node: ast.List, scope: Scope) -> Value:
+        return self.adopt(list(self._items(node.elts, scope)))
+
+    def Set(self, node: ast.Set, scope: Scope) -> Value:
+        return self.adopt(set(self._items(node.elts, scope)))
+
+    def Dict(self, node: ast.Dict, scope: Scope) -> Value:
+        return self.adopt(self._pairs(zip(node.keys, node.values), scope))
+
+    def Call(self, node: ast.Call, scope: Scope) -> Value:
+        function, args = self.visit(node.func, scope), list(self._items(node.args, scope))
+        return self.call(function, args, self._pairs(((k.arg, k.value) for k in node.keywords), scope))
+
+    def Lambda(self, node: Definition, scope: Scope) -> Closure:
+        params = node.args
+        by_keyword = {p.arg: self.visit(d, scope) for p, d in zip(params.kwonlyargs, params.kw_defaults) if d}
+        return Closure(self, node, scope, tuple(self._items(params.defaults, scope)), by_keyword)
+
+    def _comprehend(self, clauses: list[ast.comprehension], scope: Scope) -> Iterator[Scope]:
+        if not clauses:
+            yield scope
+            return
+        for item in sequence(self.visit(clauses[0].iter, scope)):
+            self.assign(clauses[0].target, item, scope)
+            for test in (self.test(condition, scope) for condition in clauses[0].ifs):
+                if isinstance(test, Traced):
+                    raise Untraceable("the length of a comprehension depends on the point")
+                if not test:
+                    break
+            else:
+                yield from self._comprehend(clauses[1:], scope)
+
+    def ListComp(self, node: ast.ListComp, scope: Scope) -> Value:
+        rounds = self._comprehend(node.generators, Scope(scope.namespace, scope))
+        return self.adopt([self.visit(node.elt, inner) for inner in rounds])
+
+    GeneratorExp = ListComp
+
+    def DictComp(self, node: ast.DictComp, scope: Scope) -> Value:
+        rounds = self._comprehend(node.generators, Scope(scope.namespace, scope))
+        return self.adopt({self.visit(node.key, inner): self.visit(node.value, inner) for inner in rounds})
+
+    def JoinedStr(self, node: ast.JoinedStr, scope: Scope) -> str:
+        return "".join(self._items(node.values, scope))
+
+    def FormattedValue(self, node: ast.FormattedValue, scope: Scope) -> str:
+        convert = {-1: lambda value: value, ord("s"): str, ord("r"): repr, ord("a"): ascii}[node.conversion]
+        value = self.resolve(self.visit(node.value, scope))
+        return format(convert(value), self.visit(node.format_spec, scope) if node.format_spec else "")

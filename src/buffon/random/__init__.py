@@ -1,0 +1,1 @@
+"""Streams, samplers for distributions, and resampling."""

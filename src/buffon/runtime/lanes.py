@@ -1,0 +1,176 @@
+"""Runs a program for many lanes at once, on threads, serving its calls into Python in batches."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from buffon.compiler.backend.lower import FIRST_ARRAY, POOL, WAITING
+from buffon.compiler.backend.machine import register_width
+from buffon.compiler.graph import BOOL, INT, Array, Node, Port
+from buffon.compiler.program import Program, Rows, Site, Variant
+from buffon.compiler.trees import Tree, leaves, map_leaves
+
+_WAITING_WIDTH = 4  # of programs that call Python: it decides their batches, so it must not vary
+_CACHE_BYTES = 2**17  # wider vectors hide latency, but only while their arrays stay in cache
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Lanes:
+    """`function(state, shared, rows)` for one lane, compiled for all; see `Program` for the arguments.
+
+    It is traced at the first call, and later calls must keep the shapes of one lane. Results depend neither on
+    `threads` nor on the vector width. `registers` is how many vector registers a value may span: more of them keep
+    the processor busy through a chain of dependent steps, and take longer to compile.
+    """
+
+    def __init__(
+        self, function: Callable[[Tree, Tree, Rows], Tree], *, threads: int = 1, registers: int = 1
+    ) -> None:
+        self.function, self.threads, self.registers = function, threads, registers
+        self.program: Program | None = None
+
+    def __call__(self, state: Tree, shared: Tree = None, rows: Tree = None) -> Tree:
+        """The results, with lanes along axis 0. `state` is left as it was."""
+        program = self.program = self.program or Program(self.function, state, shared, rows)
+        count = len(next(leaves((state, rows))))
+        for variant in (lambda: program.fast), program.with_evidence:
+            launch = _Launch(variant(), count, self._width(program, count), program.suspends)
+            map_leaves(launch.give, (program.state, program.shared), (state, shared))
+            map_leaves(launch.bind, program.rows, rows)
+            if launch.run(self.threads):
+                return map_leaves(launch.collect, program.results)
+            if program.suspends:
+                break
+        site, lanes = launch.stopped()[-1]
+        site.handler(map_leaves(lambda port: launch.collect(port)[lanes[:1]], site.inputs))
+        raise AssertionError("the handler of a halt must raise")
+
+    def _width(self, program: Program, count: int) -> int:
+        if program.suspends:
+            return _WAITING_WIDTH
+        width = min(register_width() * self.registers, 16)
+        while width > register_width() and width * program.fast.largest * 8 > _CACHE_BYTES:
+            width //= 2
+        while width > 2 and width * self.threads > count:
+            width //= 2
+        return width
+
+
+def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """In a program's memory, truth values are 64-bit masks."""
+    return INT if dtype == BOOL else dtype
+
+
+def _encode(value: Any, dtype: np.dtype[Any]) -> Array:
+    value = np.asarray(value, dtype, order="C")
+    return np.where(value, -1, 0) if dtype == BOOL else np.asarray(value)
+
+
+class _Launch:
+    """One call of a program: its arrays, and the table of their addresses."""
+
+    def __init__(self, variant: Variant, count: int, width: int, suspends: bool) -> None:
+        self.code, self.outside, self.count, self.suspends = (
+            variant.machine_code(width),
+            variant.outside,
+            count,
+            suspends,
+        )
+        self.arrays: dict[Any, Array] = {}
+        self.table = np.zeros((FIRST_ARRAY + len(self.outside), 2), np.int64)
+        self.pool, self.waiting = np.zeros(len(self.outside)), np.zeros(count, np.int64)
+        self.table[POOL], self.table[WAITING] = (self.pool.ctypes.data, 0), (self.waiting.ctypes.data, 1)
+
+    def give(self, port: Port, value: Any) -> None:
+        self.bind(port, _encode(value, port.dtype))
+
+    def bind(self, port: Port, array: Array) -> None:
+        fits = array.shape[array.ndim - len(port.shape) :] == port.shape and array.dtype == stored_dtype(
+            port.dtype
+        )
+        if not fits or not (port.shared or (len(array) == self.count and array[:1].flags.c_contiguous)):
+            raise AssertionError(f"an array of {array.dtype} {array.shape} does not fit {port}")
+        self.arrays[port] = array
+
+    def collect(self, port: Port) -> Array:
+        array = self.arrays[port]
+        return array != 0 if port.dtype == BOOL else array
+
+    def _fill_table(self) -> None:
+        for number, thing in enumerate(self.outside):
+            if isinstance(thing, Node) and not thing.shape:
+                self.pool[number] = thing.attr
+            elif not isinstance(thing, Site):
+                if isinstance(thing, Node):
+                    self.arrays[thing] = _encode(thing.attr, thing.dtype)
+                elif thing not in self.arrays:
+                    self.arrays[thing] = np.zeros((self.count, *thing.shape), stored_dtype(thing.dtype))
+                array = self.arrays[thing]
+                self.table[FIRST_ARRAY + number] = (
+                    array.ctypes.data,
+                    array.strides[0] // 8 if array.ndim else 0,
+                )
+
+    def run(self, threads: int) -> bool:
+        """Whether every lane reached its end."""
+        self._fill_table()
+        groups = -(-self.count // self.code.width)
+        if not self.suspends:
+            return self._run_on_threads(min(threads, groups))
+        frames, counter = _frames(groups, self.code.frame_bytes), np.zeros(1, np.int64)
+        args = self.table.ctypes.data, frames.ctypes.data, frames.strides[0], counter.ctypes.data, self.count
+        while not self.code.run(*args):
+            stopped = self.stopped()
+            if not stopped:
+                return True
+            for site, lanes in stopped:
+                self._serve(site, lanes)
+            self.waiting[:] = counter[:] = 0
+        return False
+
+    def _run_on_threads(self, threads: int) -> bool:
+        frames, counter, halts = _frames(threads, self.code.frame_bytes), np.zeros(1, np.int64), []
+
+        def work(frame: Array) -> None:
+            halts.append(
+                self.code.run(self.table.ctypes.data, frame.ctypes.data, 0, counter.ctypes.data, self.count)
+            )
+
+        # Threads that live for one call survive a fork, and cost little beside calls of 0.1 s.
+        helpers = [threading.Thread(target=work, args=(frame,)) for frame in frames[1:]]
+        try:
+            for helper in helpers:
+                helper.start()
+            work(frames[0])
+        finally:
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
+        return not any(halts)
+
+    def stopped(self) -> list[tuple[Site, Array]]:
+        """Each site where lanes have stopped, with those lanes. A halt comes last."""
+        numbers = sorted(set(self.waiting.tolist()) - {0})
+        found = [(self.outside[number - 1], np.flatnonzero(self.waiting == number)) for number in numbers]
+        return sorted(found, key=lambda pair: (pair[0].outputs is None, -pair[1][0]))
+
+    def _serve(self, site: Site, lanes: Array) -> None:
+        def deliver(port: Port, values: Array) -> None:
+            if port in self.arrays:
+                self.arrays[port][lanes] = _encode(values, port.dtype)
+
+        map_leaves(
+            deliver, site.outputs, site.handler(map_leaves(lambda p: self.collect(p)[lanes], site.inputs))
+        )
+
+
+def _frames(count: int, size: int) -> Array:
+    """Zeroed scratch memory, with each frame on cache lines of its own."""
+    memory = np.zeros(count * (size + 64) + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + count * (size + 64)].reshape(count, size + 64)
