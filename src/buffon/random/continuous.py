@@ -1,0 +1,131 @@
+"""Uniform, normal and gamma variates, from which `Stream` makes the other continuous ones."""
+
+import math
+
+import numpy as np
+
+from buffon.compiler.control import branch
+from buffon.compiler.graph import FLOAT, Shape
+from buffon.compiler.tracing import is_tracing
+from buffon.compiler.values import Value, elementwise, reinterpret
+from buffon.random.bits import Bits
+from buffon.random.looping import by_rejection, empty, for_loop
+
+# √2 sin(πv) / v in v², for |v| <= 1/2, by mpmath.chebyfit; the relative error is under 2e-16.
+_SINE = (
+    4.442882938158366, -7.308249499995179, 3.606476571448815, -0.8474880241137543,
+    0.11617181591508294, -0.010423269190210157, 0.0006590051576402603, -2.988746242341231e-05,
+)  # fmt: skip
+
+
+def _one_to_two(word: Value) -> Value:
+    return reinterpret((word >> 12) | 0x3FF << 52, FLOAT)
+
+
+def _unit(word: Value) -> Value:
+    """On a grid of 2**52 points that avoids both 0 and 1, and is symmetric about 1/2."""
+    return _one_to_two(word) - (1 - 2.0**-53)
+
+
+def uniform(rng: Bits, shape: Shape) -> Value:
+    return _unit(rng.bits(shape))
+
+
+def exponential(rng: Bits, shape: Shape) -> Value:
+    return -np.log(uniform(rng, shape))
+
+
+def _sine(v: Value) -> Value:
+    """√2 sin(πv) for |v| <= 1/2."""
+    square, total = v * v, _SINE[-1]
+    for coefficient in _SINE[-2::-1]:
+        total = elementwise("fma", total, square, coefficient)
+    return v * total
+
+
+def _polar(first: Value, second: Value) -> tuple[Value, Value]:
+    """A radius over √2, and an angle over π that covers the right half of the circle."""
+    return np.sqrt(-np.log(_unit(first))), _one_to_two(second) - 1.5
+
+
+def _normal_pair(first: Value, second: Value) -> tuple[Value, Value]:
+    radius, angle = _polar(first, second)
+    # The angle leaves the lowest bit unused, so that can choose the half of the circle.
+    complement = np.copysign(0.5 - np.abs(angle), reinterpret(second << 63, FLOAT))
+    return radius * _sine(angle), radius * _sine(complement)
+
+
+def normal(rng: Bits, shape: Shape) -> Value:
+    """Box and Muller (1958). It has no branch, so no lane waits for another. Draws reach 8.57 at most."""
+    if not shape:
+        radius, angle = _polar(rng.bits(), rng.bits())
+        return radius * _sine(angle)
+    count = math.prod(shape)
+    pairs = empty(((count + 1) // 2, 2), FLOAT)
+
+    def fill(k: Value) -> None:
+        pairs[k, 0], pairs[k, 1] = _normal_pair(rng.bits(), rng.bits())
+
+    if is_tracing():
+        for_loop(len(pairs), fill)
+    else:
+        pairs[:, 0], pairs[:, 1] = _normal_pair(*rng.bits(pairs.shape).T)
+    return pairs.reshape(-1)[:count].reshape(shape)
+
+
+def _gamma_from_one(rng: Bits, shape: Shape, a: Value) -> Value:
+    """Marsaglia and Tsang (2000), for `a >= 1`: `d (1 + t)³`, where `t` is nearly normal.
+
+    The log of the chance of accepting is `-3d ∫₀ᵗ s³ / (1 + s) ds`, which is at least `-3d t⁴ / (4 min(1, 1 + t))`.
+    That squeeze leaves about `0.03 / d` of candidates in doubt, where the paper's leaves 8% and so one in most vectors.
+    """
+
+    def propose(shape: Shape, d: Value, c: Value) -> tuple[Value, Value, Value]:
+        t, u = c * normal(rng, shape), uniform(rng, shape)
+        square = t * t
+        return t, u, elementwise("fma", u, np.minimum(t, 0.0), u) < 0.75 * d * (square * square)
+
+    def rejects(t: Value, u: Value, d: Value, c: Value) -> Value:
+        return (t <= -1.0) | (np.log(1.0 - u) > 3.0 * d * (np.log(1.0 + t) - t * (1.0 - t * (0.5 - t / 3.0))))
+
+    d = a - 1 / 3
+    root = 1.0 + by_rejection(propose, rejects, shape, (d, 1.0 / np.sqrt(9.0 * d)))
+    return d * (root * root * root)
+
+
+def gamma_in_parts(rng: Bits, shape: Shape, a: Value) -> tuple[Value, Value]:
+    """`(g, e)` such that `g * exp(e)` is a gamma variate. For a tiny `a` that underflows, though its ratios do not."""
+    small = a < 1.0
+    return _gamma_from_one(rng, shape, np.where(small, a + 1.0, a)[()]), branch(
+        np.any(small),
+        lambda: np.where(small, np.log(uniform(rng, shape)) / np.maximum(a, 1e-300), 0.0)[()],
+        lambda: np.zeros(shape)[()],
+    )
+
+
+def gamma(rng: Bits, shape: Shape, a: Value) -> Value:
+    factor, exponent = gamma_in_parts(rng, shape, a)
+    return branch(np.any(a < 1.0), lambda: factor * np.exp(exponent), lambda: factor)
+
+
+def beta(rng: Bits, shape: Shape, a: Value, b: Value) -> Value:
+    (x, x_exponent), (y, y_exponent) = gamma_in_parts(rng, shape, a), gamma_in_parts(rng, shape, b)
+
+    def rescaled() -> tuple[Value, Value]:
+        top = np.maximum(x_exponent, y_exponent)
+        return x * np.exp(x_exponent - top), y * np.exp(y_exponent - top)
+
+    first, second = branch(np.any(np.minimum(a, b) < 1.0), rescaled, lambda: (x, y))
+    return first / (first + second)
+
+
+def dirichlet(rng: Bits, shape: Shape, alpha: Value) -> Value:
+    """`shape` ends with the length of `alpha`."""
+    factors, exponents = gamma_in_parts(rng, shape, alpha)
+    parts = branch(
+        np.any(alpha < 1.0),
+        lambda: factors * np.exp(exponents - np.max(exponents, axis=-1, keepdims=True)) * (alpha > 0.0),
+        lambda: factors,
+    )
+    total = np.sum(parts, axis=-1, keepdims=True)
+    return parts / np.maximum(total, 1e-300)  # all zeros for an `alpha` of all zeros, as in NumPy
