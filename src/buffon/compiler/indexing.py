@@ -129,7 +129,7 @@ def _in_range(index: Traced, length: int) -> Value:
     if index.dtype.kind == "f":
         raise IndexError("an index must be an integer, and this one is a float")
     index = cast(index, INT)
-    low, high = span(index.node)
+    low, high = span(node_of(index))
     if low < -length or high >= length:
         fail((index < -length) | (index >= length))
     return index if low >= 0 else elementwise("where", index < 0, index + length, index)

@@ -5,8 +5,9 @@ marked `always`. An option that a function here does not take is a `TypeError`, 
 """
 
 from buffon.compiler.table import defer
-from buffon.library import builtin, creation, operators, products, reductions, shapes, ufuncs
+from buffon.library import builtin, creation, linalg, operators, products, reductions, shapes, ufuncs
 
-__all__ = ["builtin", "creation", "operators", "products", "reductions", "shapes", "ufuncs"]
+__all__ = ["builtin", "creation", "linalg", "operators", "products", "reductions", "shapes", "ufuncs"]
 
 defer("scipy.special", "buffon.library.special")
+defer("scipy.linalg", "buffon.library.scipy_linalg")

@@ -1,0 +1,112 @@
+"""The four routines that all linear algebra here is built on: `cholesky`, `solve_lower`, `solve` and `slogdet`.
+
+Each takes one square matrix of floats. They work a row or a column at a time (Crout's order), so all the cubic work
+is in `_products`, which keeps its sums in registers.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from buffon.compiler.graph import INT
+from buffon.compiler.indexing import rearrange
+from buffon.compiler.values import Traced, Value, fail
+from buffon.library.loops import MOST_UNROLLED, blank, each, writable_copy
+
+_BLOCK = 8  # sums in flight
+
+
+def cholesky(a: Value) -> Value:
+    """The lower factor, from the lower triangle of `a`. Fails unless that is positive definite."""
+    low, index = writable_copy(a), np.arange(len(a))
+
+    def step(j: Value) -> None:
+        column = low[:, j] - _products(low, low[j], j, first=j)
+        fail(~(column[j] > 0))
+        low[:, j] = np.where(index >= j, column * (1 / np.sqrt(column[j])), 0.0)
+
+    each(len(a), step)
+    return low
+
+
+def solve_lower(low: Value, b: Value) -> Value:
+    """`x` with `tril(low) @ x == b`, for a matrix `b`. A zero on the diagonal gives inf or NaN."""
+    low, x = writable_copy(low), writable_copy(b)
+
+    def step(i: Value) -> None:
+        x[i] = (x[i] - _products(x.T, low[i], i)) / low[i, i]
+
+    each(len(low), step)
+    return x
+
+
+def solve_upper(up: Value, b: Value) -> Value:
+    return solve_lower(up[::-1, ::-1], b[::-1])[::-1]
+
+
+def solve(a: Value, b: Value) -> Value:
+    """`x` with `a @ x == b`, for a matrix `b`. Fails if `a` is singular."""
+    both, order, _ = _lu(a)
+    fail(np.diagonal(both) == 0)
+    unit = np.where(np.eye(len(a), dtype=bool), 1.0, both)
+    return solve_upper(both, solve_lower(unit, writable_copy(b)[order]))
+
+
+def slogdet(a: Value) -> tuple[Value, Value]:
+    """The sign of the determinant, and the log of its size."""
+    both, _, sign = _lu(a)
+    pivots = np.diagonal(both)
+    signs = np.where(pivots < 0, -1.0, pivots != 0)
+    return sign * np.prod(signs) + 0.0, np.sum(np.log(np.abs(pivots)))
+
+
+def _lu(a: Value) -> tuple[Value, Value, Value]:
+    """`a[order] == L @ U` by partial pivoting: L and U in one matrix, `order`, and the sign of that permutation."""
+    index = np.arange(len(a))
+    both, order, sign = writable_copy(a), writable_copy(index, INT), writable_copy([1.0])
+
+    def step(j: Value) -> None:
+        both[:, j] = np.where(index >= j, both[:, j] - _products(both, both[:, j], j, first=j), both[:, j])
+        largest = np.argmax(np.where(index >= j, np.abs(both[:, j]), -1.0))
+        _swap(both, j, largest)
+        _swap(order, j, largest)
+        sign[0] = np.where(largest == j, sign[0], -sign[0])
+        pivot = np.where(both[j, j] == 0, 1.0, both[j, j])
+        both[:, j] = np.where(index > j, both[:, j] * (1 / pivot), both[:, j])
+        both[j] = np.where(index > j, both[j] - _products(both.T, both[j], j, first=j), both[j])
+
+    each(len(a), step)
+    return both, order, sign[0]
+
+
+def _swap(rows: Traced, j: Value, other: Value) -> None:
+    """Exchange row `j` with a row that is no earlier."""
+    if len(rows) > MOST_UNROLLED:
+        rows[j], rows[other] = rows[other].copy(), rows[j].copy()
+        return
+    for k in range(j + 1, len(rows)):  # selecting keeps a small matrix in registers
+        rows[j], rows[k] = np.where(other == k, rows[k], rows[j]), np.where(other == k, rows[j], rows[k])
+
+
+def _products(matrix: Traced, weights: Traced, count: Value, first: Value = 0) -> Value:
+    """`matrix[:, :count] @ weights[:count]`. The rows before `first` may be left as zeros."""
+    if not isinstance(count, Traced):
+        return matrix[:, :count] @ weights[:count] if count else 0.0
+    length, size = len(matrix), min(len(matrix), _BLOCK)
+    result = blank((length,))
+    if not length:
+        return result
+    # The last block overlaps the one before it, so no length needs padding.
+    blocks, results = (rearrange(a, lambda p: sliding_window_view(p, size, 0)) for a in (matrix, result))
+
+    def sum_block(block: Value) -> None:
+        start = np.minimum(first + block * size, length - size) if length > size else 0
+        rows, totals = blocks[start], blank((size,))
+
+        def add(k: Value) -> None:
+            totals[:] = totals + rows[k] * weights[k]
+
+        each(count, add, most=len(weights))
+        results[start] = totals
+
+    each((length - first + size - 1) // size if length > size else 1, sum_block, most=-(-length // size))
+    return result
