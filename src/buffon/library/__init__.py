@@ -10,4 +10,5 @@ from buffon.library import builtin, creation, linalg, operators, products, reduc
 __all__ = ["builtin", "creation", "linalg", "operators", "products", "reductions", "shapes", "ufuncs"]
 
 defer("scipy.special", "buffon.library.special")
+defer("scipy.stats", "buffon.library.stats")
 defer("scipy.linalg", "buffon.library.scipy_linalg")
