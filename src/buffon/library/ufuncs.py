@@ -43,7 +43,7 @@ def _primitive(name: str, *values: Value) -> Value:
 
 
 for _name, _row in ELEMENTWISE.items():
-    if _row.numpy is getattr(np, _name, None) and _name != "where":
+    if _row.numpy is getattr(np, _name, None) and _name not in ("where", "pow"):
         implements("numpy", _name)(functools.partial(_primitive, _name))
 
 implements("numpy", "greater")(lambda a, b: _primitive("less", b, a))
@@ -60,6 +60,13 @@ implements("numpy", "isinf")(lambda a: np.fabs(a) == np.inf)
 implements("numpy", "isfinite")(lambda a: np.fabs(a) < np.inf)
 implements("numpy", "isposinf")(lambda a: np.equal(a, np.inf))
 implements("numpy", "isneginf")(lambda a: np.equal(a, -np.inf))
+
+
+@implements("numpy", "sign")
+def sign(a: Value) -> Value:
+    if dtype_of(a) == BOOL:
+        raise TypeError("NumPy's sign does not take booleans")
+    return np.where(a > 0, 1, np.where(a < 0, -1, np.where(a == 0, 0, a)))
 
 
 @implements("numpy", "where")

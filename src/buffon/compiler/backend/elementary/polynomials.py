@@ -16,3 +16,15 @@ def polynomial(x: Vec, coefficients: Sequence[float]) -> Vec:
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, coefficient)
     return total
+
+
+def exact_product(a: Vec, b: Vec) -> tuple[Vec, Vec]:
+    """`a * b` and its rounding error."""
+    product = a * b
+    return product, call("fma", a, b, -product)
+
+
+def exact_sum(large: Vec, small: Vec) -> tuple[Vec, Vec]:
+    """`large + small` and its rounding error. `large` is zero, or the greater in size."""
+    total = large + small
+    return total, (large - total) + small
