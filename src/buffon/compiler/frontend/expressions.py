@@ -18,6 +18,7 @@ from buffon.compiler.frontend.sequences import sequence
 from buffon.compiler.frontend.source import Definition
 from buffon.compiler.tracing import TooLarge, Untraceable
 from buffon.compiler.values import Traced, Value, is_traced
+from buffon.compiler.values import operand as as_operand
 
 MOST_STEPS = 1_000_000  # expressions and statements interpreted in one trace
 
@@ -77,7 +78,8 @@ class Expressions(Calls):
 
     def operate(self, function: Callable[..., Value], *operands: Value) -> Value:
         if any(isinstance(operand, Traced | np.ndarray | np.generic) for operand in operands):
-            operands = tuple(map(self.resolve, operands))
+            # NumPy cannot convert a list that holds traced values.
+            operands = tuple(as_operand(x) if is_traced(x) else x for x in map(self.resolve, operands))
         else:  # joining or repeating lists keeps their items as they are
             operands = tuple(
                 self.current(x) if isinstance(x, list | tuple) else self.resolve(x) for x in operands
