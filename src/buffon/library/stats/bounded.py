@@ -48,7 +48,7 @@ FAMILIES = {
         sf=lambda z, a, b: special.betaincc(a, b, z),
     ),
     "powerlaw": _unit(
-        lambda z, log_z, a: times(a - 1, log_z),
+        lambda z, log_z, a: select(both(z == 0, a < 1), -np.inf, times(a - 1, log_z)),
         np.log,
         takes_log=True,
         logcdf=lambda z, a: a * np.log(z),

@@ -1,4 +1,4 @@
-"""Families on the integers. Terms in the count alone are grouped, so that NumPy does them once for known data."""
+"""Families on the integers. Terms in the count alone are grouped, so that NumPy does them for data."""
 
 import numpy as np
 from scipy import special

@@ -13,9 +13,11 @@ from buffon.library.stats.known import both, select, times
 
 Formula = Callable[..., Value]
 
+SQRT_2 = math.sqrt(2)
 LOG_2 = math.log(2)
 LOG_PI = math.log(math.pi)
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2
+NEARLY_NORMAL = 1e100  # degrees of freedom that stand for infinity, so that it needs no formula of its own
 _LOG_OF_UNDERFLOW = -1075 * LOG_2
 _SERIES_BELOW = 1e-4  # four terms then leave a relative error under 1e-16
 
@@ -26,10 +28,10 @@ def positive(*shapes: Value) -> Value:
 
 @dataclass(frozen=True)
 class Family:
-    """A distribution with location 0 and scale 1. Each formula ends with the shape parameters, in SciPy's order.
+    """A distribution with location 0 and scale 1. Formulas take the shapes last, in SciPy's order.
 
-    The log density is `kernel(z) + constant()`. Formulas need only hold inside the support and for valid shapes, but a
-    kernel must give NaN for NaN. Any one of the four tails gives the others; a second is there for accuracy.
+    The log density is `kernel(z) + constant()`. Formulas need only hold inside the support and for valid
+    shapes, but a kernel must give NaN for NaN. One of the four tails gives the others; more are for accuracy.
     """
 
     kernel: Formula
@@ -38,6 +40,7 @@ class Family:
     valid: Formula = positive
     excludes_low: bool = False  # the density is zero at the lower end itself
     takes_log: bool = False  # the kernel's first arguments are z and log z, which is cheap for known data
+    unit: float = 1.0  # the kernel takes z / unit, which costs nothing since it is folded into the scale
     cdf: Formula | None = None
     sf: Formula | None = None
     logcdf: Formula | None = None
@@ -71,6 +74,13 @@ def symmetric(lower_quantile: Formula) -> Formula:
 
 
 normal_quantile = symmetric(special.ndtri)
+
+
+def log_gamma_excess(a: Value) -> Value:
+    """`log(Γ(a + ½) / (Γ(a) √a))`. Its terms cancel for large `a`, where Stirling's series takes over."""
+    r = 1 / a
+    series = r * (-1 / 8 + r * r * (1 / 192 + r * r * (-1 / 640 + r * r * (17 / 14336))))
+    return select(a > 30, series, special.gammaln(a + 0.5) - special.gammaln(a) - 0.5 * np.log(a))
 
 
 def log1p_ratio(c: Value, z: Value) -> Value:

@@ -10,6 +10,7 @@ from buffon.library.stats.family import (
     LOG_2,
     LOG_PI,
     LOG_SQRT_2PI,
+    SQRT_2,
     Family,
     Formula,
     log_chance,
@@ -38,10 +39,11 @@ def _like_gamma(kernel: Formula, constant: Formula, to_gamma: Formula) -> Family
 
 
 def _invgauss_log_tail(z: Value, mu: Value, *, sign: int) -> Value:
-    root = np.sqrt(z)
-    first = special.log_ndtr(sign * (z / mu - 1) / root)
-    second = 2 / mu + special.log_ndtr(-(z / mu + 1) / root)
-    return first + np.log1p(sign * np.exp(second - first))
+    """A sum or difference of two normal tails. Far out their logs cancel, and their ratio is `near / far`."""
+    near, far = (z / mu - 1) / np.sqrt(z), (z / mu + 1) / np.sqrt(z)
+    first = special.log_ndtr(sign * near)
+    ratio = np.exp(2 / mu + special.log_ndtr(-far) - first)
+    return first + np.log1p(sign * np.where(-sign * near > 1000, np.abs(near) / far, ratio))
 
 
 FAMILIES = {
@@ -49,7 +51,7 @@ FAMILIES = {
     "halfnorm": _half_line(
         lambda z: -0.5 * z * z,
         lambda: LOG_2 - LOG_SQRT_2PI,
-        cdf=lambda z: special.erf(z * np.sqrt(0.5)),
+        cdf=lambda z: special.erf(z / SQRT_2),
         sf=lambda z: 2 * special.ndtr(-z),
         quantile=lambda below, above: -special.ndtri(above / 2),
     ),
@@ -61,7 +63,7 @@ FAMILIES = {
         quantile=lambda below, above: np.sin(np.pi / 2 * below) / np.sin(np.pi / 2 * above),
     ),
     "lognorm": _with_log(
-        lambda z, log_z, s: -0.5 * over(log_z, s) ** 2 - log_z,
+        lambda z, log_z, s: -(over(log_z, SQRT_2 * s) ** 2) - log_z,
         lambda s: -np.log(s) - LOG_SQRT_2PI,
         excludes_low=True,
         cdf=lambda z, s: special.ndtr(np.log(z) / s),

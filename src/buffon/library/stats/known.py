@@ -1,4 +1,4 @@
-"""Array operations that leave out whatever known values make pointless. Data is usually known, and usually valid."""
+"""Array operations that leave out whatever known values make pointless. Most data is known, and valid."""
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def over(a: Value, b: Value) -> Value:
 
 
 def times(factor: Value, logarithm: Value) -> Value:
-    """A product in which 0 × ∞ is 0. Unlike a test of `factor` alone, this keeps the derivative at `factor = 0`."""
+    """A product in which 0 × ∞ is 0. Testing `factor` alone would lose the derivative at `factor = 0`."""
     return factor * select(both(factor == 0, np.isinf(logarithm)), 0.0, logarithm)
 
 

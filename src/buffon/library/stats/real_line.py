@@ -8,28 +8,21 @@ from buffon.library.stats.family import (
     LOG_2,
     LOG_PI,
     LOG_SQRT_2PI,
+    NEARLY_NORMAL,
+    SQRT_2,
     Family,
     log_chance,
+    log_gamma_excess,
     normal_quantile,
     symmetric,
     underflowing,
 )
 from buffon.library.stats.known import over, select, times
 
-NEARLY_NORMAL = 1e100  # degrees of freedom that stand for infinity, so that it needs no formula of its own
-
 
 def _t_kernel(z: Value, df: Value) -> Value:
     df = np.minimum(df, NEARLY_NORMAL)
     return -0.5 * (df + 1) * np.log1p(over(z * z, df))
-
-
-def _t_constant(df: Value) -> Value:
-    """The two log gammas cancel for large `df`, where the difference of their Stirling series takes over."""
-    half, r = df / 2, 2 / df
-    series = r * (-1 / 8 + r * r * (1 / 192 + r * r * (-1 / 640 + r * r * (17 / 14336))))
-    direct = special.gammaln(half + 0.5) - special.gammaln(half) - 0.5 * np.log(half)
-    return select(half > 30, series, direct) - LOG_SQRT_2PI
 
 
 def _cauchy_kernel(z: Value) -> Value:
@@ -51,8 +44,9 @@ def _exponnorm_log_term(z: Value, k: Value) -> Value:
 
 FAMILIES = {
     "norm": Family(
-        lambda z: -0.5 * z * z,
+        lambda w: -(w * w),
         lambda: -LOG_SQRT_2PI,
+        unit=SQRT_2,
         cdf=special.ndtr,
         sf=lambda z: special.ndtr(-z),
         logcdf=special.log_ndtr,
@@ -61,7 +55,7 @@ FAMILIES = {
     ),
     "t": Family(
         _t_kernel,
-        _t_constant,
+        lambda df: log_gamma_excess(df / 2) - LOG_SQRT_2PI,
         cdf=lambda z, df: special.stdtr(df, z),
         sf=lambda z, df: special.stdtr(df, -z),
     ),

@@ -1,6 +1,6 @@
 """SciPy's methods for any univariate family: location and scale, the support, and invalid parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -62,7 +62,8 @@ class Univariate(Frozen):
         z = self._scaled(shifted)
         logs = (self._log(shifted, z),) if family.takes_log else ()
         constant = self._checked(family.constant(*self.shapes) - np.log(self.scale))
-        inside = family.kernel(z, *logs, *self.shapes)
+        in_units = z if family.unit == 1 else over(shifted, family.unit * self.scale)
+        inside = family.kernel(in_units, *logs, *self.shapes)
         inside = inside if equals(constant, 0) else inside + constant
         return self._spread(select(self._outside(shifted, z), self._checked(-np.inf), inside), x)
 
@@ -137,6 +138,16 @@ class Discrete(Univariate):
 
     def _on_axis(self, z: Value) -> tuple[Value, Value]:
         return np.floor(z), z < self._support[0]
+
+    def _chance(self, *, upper: bool) -> Formula:
+        """A family with no formula for its tails has a finite support, over which its masses are summed."""
+        if self.family.cdf or self.family.logsf or is_traced(self._support):
+            return super()._chance(upper=upper)
+        low, high = self._support
+        counts = np.arange(np.min(low), np.max(high) + 1)
+        shapes = tuple(np.expand_dims(shape, -1) for shape in self.shapes)
+        masses = replace(self, shapes=shapes, loc=real(0)).pmf(counts)
+        return lambda k, *_: np.sum(np.where((counts > np.expand_dims(k, -1)) == upper, masses, 0.0), axis=-1)
 
 
 def _is_scale_free(end: Value) -> bool:
