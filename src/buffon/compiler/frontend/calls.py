@@ -159,6 +159,8 @@ class Calls(Shadow):
         owner = getattr(function, "__self__", None)
         entry = table.lookup(function)
         if entry is None and isinstance(function, types.MethodType):
+            if isinstance(owner, tuple) and function.__name__ in ("_replace", "_asdict"):
+                return self.adopt(function(*args, **kwargs))
             if _is_users(function.__func__) or table.lookup(function.__func__):
                 return self.call(function.__func__, (self.meet(owner), *args), kwargs)
         elif entry is None and isinstance(owner, np.ndarray):
