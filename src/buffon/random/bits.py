@@ -3,27 +3,33 @@
 The same code runs on traced words, on NumPy's, and on arrays of them.
 """
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
-from buffon.compiler.frontend import traceable
 from buffon.compiler.graph import WORD, Array
 from buffon.compiler.tracing import Cell, is_tracing
 from buffon.compiler.values import Value, cast
+from buffon.random.looping import empty, for_loop
 
 Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | np.random.BitGenerator | None
 
 
-def root_key(rng: Seed) -> Array:
-    """Three words from an `rng=` argument (SPEC 7). A `Generator` moves on, as it would if we drew from it."""
+def as_generator(rng: Seed) -> np.random.Generator:
+    """The generator that an `rng=` argument stands for (SPEC 7)."""
     try:
-        generator = np.random.default_rng(rng)
+        return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
         raise type(error)(
             f"rng must be None, an integer of at least 0, a SeedSequence or a Generator; got {rng!r}."
         ) from None
-    return generator.integers(2**64, size=3, dtype=np.uint64)
+
+
+def root_key(rng: Seed) -> Array:
+    """Three words from an `rng=` argument. A `Generator` moves on, as it would if we drew from it."""
+    return as_generator(rng).integers(2**64, size=3, dtype=np.uint64)
 
 
 def _mix(word: Value) -> Value:
@@ -78,18 +84,21 @@ class Bits:
 
     def bits(self, shape: tuple[int, ...] = ()) -> Value:
         if not is_tracing():
-            source = numpy_generator(np.array(self.words, WORD)).bit_generator
+            set_words(self._generator, np.array(self.words, WORD))
+            source = self._generator.bit_generator
             result = source.random_raw(shape)
             self.continue_from(source.state["state"]["state"])
             return result[()]
-        return self._many(int(np.prod(shape))).reshape(shape) if shape else self.word()
+        if not shape:
+            return self.word()
+        result = empty((math.prod(shape),), WORD)
+        for_loop(len(result), lambda k: result.__setitem__(k, self.word()))
+        return result.reshape(shape)
 
-    @traceable
-    def _many(self, count: int) -> Value:
-        result = np.zeros(count, WORD)
-        for k in range(count):
-            result[k] = self.word()
-        return result
+    @functools.cached_property
+    def _generator(self) -> np.random.Generator:
+        """Outside a trace NumPy takes the steps."""
+        return np.random.Generator(np.random.SFC64(0))
 
     def spawn(self) -> Value:
         """The words of a new stream."""

@@ -9,7 +9,7 @@ from buffon.compiler.graph import FLOAT, Shape
 from buffon.compiler.tracing import is_tracing
 from buffon.compiler.values import Value, elementwise, reinterpret
 from buffon.random.bits import Bits
-from buffon.random.looping import by_rejection, empty, for_loop
+from buffon.random.looping import by_rejection, either, empty, for_loop
 
 # √2 sin(πv) / v in v², for |v| <= 1/2, by mpmath.chebyfit; the relative error is under 2e-16.
 _SINE = (
@@ -73,6 +73,31 @@ def normal(rng: Bits, shape: Shape) -> Value:
     return pairs.reshape(-1)[:count].reshape(shape)
 
 
+def cauchy(rng: Bits, shape: Shape) -> Value:
+    angle = uniform(rng, shape) - 0.5
+    return _sine(angle) / _sine(0.5 - np.abs(angle))
+
+
+def truncated_normal(rng: Bits, shape: Shape, low: Value, high: Value) -> Value:
+    """Normal candidates for an interval that holds the bulk, and otherwise exponential ones (Robert 1995)."""
+
+    def propose(shape: Shape, low: Value, high: Value, rate: Value, span: Value) -> tuple[Value, Value]:
+        def exponential_candidate() -> Value:
+            x = low - np.log1p(span * uniform(rng, shape)) / rate
+            best = np.minimum(rate, high)
+            accepted = (x - best) * (x + best - 2.0 * rate) <= 2.0 * exponential(rng, shape)
+            return np.where(accepted, np.minimum(x, high), -np.inf)[()]
+
+        x = either(low < -0.5, lambda: normal(rng, shape), exponential_candidate, shape)
+        return (x < low) | (x > high), x
+
+    sign = np.where(-low > high, -1.0, 1.0)[()]
+    low, high = np.minimum(sign * low, sign * high), np.maximum(sign * low, sign * high)
+    start = np.maximum(low, -0.5)
+    rate = start + 2.0 / (start + np.sqrt(start * start + 4.0))
+    return sign * by_rejection(propose, shape, (low, high, rate, np.expm1(rate * (low - high))))
+
+
 def _gamma_from_one(rng: Bits, shape: Shape, a: Value) -> Value:
     """Marsaglia and Tsang (2000), for `a >= 1`: `d (1 + t)³`, where `t` is nearly normal.
 
@@ -83,13 +108,13 @@ def _gamma_from_one(rng: Bits, shape: Shape, a: Value) -> Value:
     def propose(shape: Shape, d: Value, c: Value) -> tuple[Value, Value, Value]:
         t, u = c * normal(rng, shape), uniform(rng, shape)
         square = t * t
-        return t, u, elementwise("fma", u, np.minimum(t, 0.0), u) < 0.75 * d * (square * square)
+        return elementwise("fma", u, np.minimum(t, 0.0), u) < 0.75 * d * (square * square), t, u
 
     def rejects(t: Value, u: Value, d: Value, c: Value) -> Value:
         return (t <= -1.0) | (np.log(1.0 - u) > 3.0 * d * (np.log(1.0 + t) - t * (1.0 - t * (0.5 - t / 3.0))))
 
     d = a - 1 / 3
-    root = 1.0 + by_rejection(propose, rejects, shape, (d, 1.0 / np.sqrt(9.0 * d)))
+    root = 1.0 + by_rejection(propose, shape, (d, 1.0 / np.sqrt(9.0 * d)), rejects)
     return d * (root * root * root)
 
 

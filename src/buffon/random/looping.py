@@ -9,7 +9,7 @@ from buffon.compiler.control import branch, loop
 from buffon.compiler.graph import DType, Shape
 from buffon.compiler.indexing import as_traced
 from buffon.compiler.tracing import Cell, is_tracing
-from buffon.compiler.values import Traced, Value, cast, dtype_of, shape_of
+from buffon.compiler.values import Traced, Value, cast, dtype_of, is_traced, shape_of
 
 
 def while_loop(going: Value, body: Callable[..., tuple[Value, ...]], *state: Value) -> tuple[Value, ...]:
@@ -58,50 +58,50 @@ def empty(shape: Shape, dtype: DType) -> Value:
 
 def item(array: Value, index: Value) -> Value:
     """`array[index]`, where either may be traced."""
-    return (as_traced(array) if isinstance(index, Traced) else array)[index]
+    return (as_traced(array) if is_traced(index) else array)[index]
 
 
 def flat(value: Value, shape: Shape) -> Value:
     return np.broadcast_to(value, shape).reshape(math.prod(shape))
 
 
+def either(test: Value, then: Callable[[], Value], otherwise: Callable[[], Value], shape: Shape) -> Value:
+    """`np.where(test, then(), otherwise())` for floats of `shape`, without a call that no element needs."""
+    if not shape_of(test):
+        return branch(test, then, otherwise)
+    first = branch(np.any(test), then, lambda: np.zeros(shape))
+    return np.where(test, first, branch(np.all(test), lambda: np.zeros(shape), otherwise))
+
+
 def by_rejection(
-    propose: Callable[..., tuple[Value, Value, Value]],
-    rejects: Callable[..., Value],
+    propose: Callable[..., tuple[Value, ...]],
     shape: Shape,
     parameters: Sequence[Value],
+    rejects: Callable[..., Value] = lambda *_: True,
 ) -> Value:
     """An accepted candidate for each element.
 
-    `propose(shape, *parameters)` gives candidates, evidence for testing them, and whether a cheap squeeze leaves
-    each in doubt. It runs once for the whole array. Only doubtful elements go on, one at a time, to the exact test
-    `rejects(candidate, evidence, *parameters)`, so a group of lanes usually skips that. NaN must not be rejected.
+    `propose(shape, *parameters)` gives `(doubtful, candidate, *evidence)`, and runs once for the whole array. Only
+    doubtful elements go on, one at a time, so a group of lanes usually skips the rest. If doubt comes from a cheap
+    squeeze, `rejects(candidate, *evidence, *parameters)` is the exact test. NaN must never be rejected.
     """
 
-    def settle(doubtful: Value, candidate: Value, evidence: Value, own: Sequence[Value]) -> Value:
-        def retry(candidate: Value, evidence: Value) -> tuple[Value, ...]:
-            candidate, evidence, doubtful = branch(
-                rejects(candidate, evidence, *own),
-                lambda: propose((), *own),
-                lambda: (candidate, evidence, np.False_),
-            )
-            return doubtful, candidate, evidence
+    def settle(proposal: Sequence[Value], own: Sequence[Value]) -> Value:
+        def retry(*trial: Value) -> Value:
+            return branch(rejects(*trial, *own), lambda: propose((), *own), lambda: (np.False_, *trial))
 
-        return while_loop(doubtful, retry, candidate, evidence)[0]
+        return while_loop(proposal[0], retry, *proposal[1:])[0]
 
-    candidates, evidence, doubtful = propose(shape, *parameters)
+    proposals = propose(shape, *parameters)
     if not shape:
-        return settle(doubtful, candidates, evidence, parameters)
-    results, evidence, doubtful = (
-        writable(flat(candidates, shape)),
-        flat(evidence, shape),
-        flat(doubtful, shape),
-    )
+        return settle(proposals, parameters)
+    doubtful, candidates, *evidence = (flat(part, shape) for part in proposals)
+    results = writable(candidates)
     columns = [flat(parameter, shape) if shape_of(parameter) else parameter for parameter in parameters]
 
     def repair(k: Value) -> None:
         own = [item(column, k) if shape_of(column) else column for column in columns]
-        results[k] = settle(doubtful[k], results[k], evidence[k], own)
+        results[k] = settle([item(part, k) for part in (doubtful, results, *evidence)], own)
 
     if is_tracing():
         for_loop(len(results), repair)
