@@ -1,0 +1,128 @@
+"""Whether importance weights can be trusted.
+
+Vehtari, Simpson, Gelman, Yao and Gabry (2024), Pareto smoothed importance sampling, JMLR 25(72). We use its
+diagnostic, and leave the weights as they are.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from buffon.compiler.graph import Array
+from buffon.diagnostics.exact import real_array
+
+_SHORTEST_TAIL = 5
+_LEAST_ESS = 50
+# Under a tail of shape 0.7 the largest term nearly always holds more than this share of the sum of squares. Bounded
+# terms can fit a large shape too, when few are near their bound, but no one of them stands out.
+_DOMINANT = 0.03
+_REMEDY = (
+    "Use a proposal that is closer to the target and has heavier tails, such as a Student t, or a larger n."
+)
+
+
+@dataclass(frozen=True)
+class WeightCheck:
+    ess: float
+    pareto_k: float
+    warnings: list[str]
+
+
+def check_weights(log_weights: Array) -> WeightCheck:
+    """Judge a vector of log weights, in linear time."""
+    weights = relative_weights(log_weights)
+    squares = float(weights @ weights)
+    size, shape = float(weights.sum()) ** 2 / squares, tail_shape(weights)
+    warnings = []
+    if size < min(_LEAST_ESS, len(weights) / 4):
+        warnings.append(
+            f"A few points carry nearly all the weight: the ESS is {size:.1f} of {len(weights):,}, so estimates "
+            f"and their error bars cannot be trusted. {_REMEDY}"
+        )
+    elif 1 / squares > _DOMINANT and shape > shape_limit(len(weights)):
+        warnings.append(
+            f"The weights are heavy-tailed (Pareto k {shape:.2f}, above {shape_limit(len(weights)):.2f}), so "
+            f"estimates may be biased and their error bars too small. {_REMEDY}"
+        )
+    return WeightCheck(size, shape, warnings)
+
+
+def is_heavy_tailed(terms: Array) -> bool:
+    """Whether the mean of these terms has an error that their variance does not describe."""
+    sizes = np.abs(terms)
+    if not (largest := sizes.max()) > 0:
+        return False
+    sizes /= largest
+    return bool(1 / (sizes @ sizes) > _DOMINANT) and tail_shape(sizes) > shape_limit(len(sizes))
+
+
+def shape_limit(count: int) -> float:
+    """The largest Pareto k at which `count` draws are enough. A fit to under 100 is too noisy to ask for more."""
+    return min(1 - 1 / math.log10(max(count, 100)), 0.7)
+
+
+def relative_weights(log_weights: Array) -> Array:
+    """Weights whose largest is 1."""
+    largest = log_weights.max(initial=-np.inf)
+    if largest == -np.inf:
+        raise ValueError(
+            "log_weights has no entry above -inf, so every weight is 0. The proposal must reach the target's support."
+        )
+    if not largest < np.inf:
+        index = int(np.argmin(log_weights < np.inf))
+        raise ValueError(f"log_weights must be finite or -inf; entry {index} is {log_weights[index]}.")
+    weights: Array = np.subtract(log_weights, largest, dtype=float)
+    return np.exp(weights, out=weights)
+
+
+def tail_shape(weights: Array) -> float:
+    """Pareto k of weights whose largest is 1."""
+    length = math.ceil(min(len(weights) / 5, 3 * math.sqrt(len(weights))))
+    tail = _largest(weights, length + 1)
+    cutoff = tail[0] or tail[tail > 0][0]  # a weight of 0 is no part of the tail
+    excess = tail[tail > cutoff + 1e-12 * cutoff] - cutoff  # nor is rounding error
+    if len(excess) < _SHORTEST_TAIL:
+        return math.inf if length >= _SHORTEST_TAIL and weights.sum() < 2 else -math.inf
+    return _fit_shape(excess)
+
+
+def _largest(values: Array, count: int) -> Array:
+    """The `count` largest, in ascending order."""
+    if len(values) > 2**16:  # those above the count-th largest of a subset include all that beat it
+        floor = _largest(values[::16], count)[0]
+        values = np.concatenate([np.full(count, floor), values[values > floor]])
+    return np.sort(values)[-count:]
+
+
+def _fit_shape(excess: Array) -> float:
+    """Zhang and Stephens' (2009) estimate from sorted values, drawn weakly towards 0.5 as in PSIS."""
+    count, points = len(excess), 30 + math.isqrt(len(excess))
+    quartile = max(excess[int(count / 4 + 0.5) - 1], 1e-300)
+    rates = 1 / excess[-1] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
+    rates = rates[rates != 0]
+    shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
+    profile = count * (np.log(-rates / shapes) - shapes - 1)
+    rate = np.average(rates, weights=np.exp(profile - profile.max()))
+    return float((count * np.log1p(-rate * excess).mean() + 5) / (count + 10))
+
+
+def pareto_k(log_weights: ArrayLike) -> Any:
+    """The shape of the weights' upper tail: their variance is finite below 0.5, and above 0.7 estimates fail.
+
+    `log_weights` is a vector, or is shaped (chain, draw, ...). With no tail to fit, as for equal weights, the result
+    is `-inf`, or `inf` if one weight is more than all the others together.
+
+    >>> pareto_k(np.zeros(100))
+    -inf
+    """
+    array = real_array(log_weights, "log_weights")
+    if not array.ndim or not array.size:
+        raise ValueError(
+            f"log_weights must be a vector or be shaped (chain, draw, ...); got shape {array.shape}."
+        )
+    columns = array.reshape(math.prod(array.shape[:2]), -1).T
+    shapes = [tail_shape(relative_weights(column.astype(float))) for column in columns]
+    return np.reshape(shapes, array.shape[2:]) if array.ndim > 2 else shapes[0]

@@ -1,0 +1,1 @@
+"""What a call gives back: estimates and draws, with their summaries, plots and export."""
