@@ -1,5 +1,40 @@
 """Monte Carlo for plain NumPy functions, compiled to vector code, with error bars that hold."""
 
+from buffon import diagnostics
+from buffon.diagnostics.verdict import ReliabilityWarning
+from buffon.integration.calls import expect, integrate, simulate
+from buffon.integration.importance import importance
+from buffon.mcmc.constraints import ordered, simplex
+from buffon.mcmc.gibbs import gibbs
+from buffon.mcmc.metropolis import Independence, Metropolis
+from buffon.mcmc.random_walk import RandomWalk
+from buffon.mcmc.sample import sample
+from buffon.mcmc.slice import Slice
+from buffon.random.resampling import resample
+from buffon.results.chains import Chains
+from buffon.results.estimate import Estimate
+from buffon.results.weighted import Weighted
 from buffon.runtime.compiled import Compiled, compile
 
-__all__ = ["Compiled", "compile"]
+__all__ = [
+    "Chains",
+    "Compiled",
+    "Estimate",
+    "Independence",
+    "Metropolis",
+    "RandomWalk",
+    "ReliabilityWarning",
+    "Slice",
+    "Weighted",
+    "compile",
+    "diagnostics",
+    "expect",
+    "gibbs",
+    "importance",
+    "integrate",
+    "ordered",
+    "resample",
+    "sample",
+    "simplex",
+    "simulate",
+]

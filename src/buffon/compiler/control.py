@@ -48,6 +48,14 @@ def branch(test: Value, then: Callable[[], Value], otherwise: Callable[[], Value
     return result.value
 
 
+def switch(index: Value, arms: Sequence[Callable[[], Value]]) -> Value:
+    """`arms[index]()`, for an index that is in range."""
+    if len(arms) == 1:
+        return arms[0]()
+    half = len(arms) // 2
+    return branch(index < half, lambda: switch(index, arms[:half]), lambda: switch(index - half, arms[half:]))
+
+
 def _slots(patterns: dict[Cell, Pattern]) -> tuple[list[Node], list[Cell | None]]:
     pairs = [pair for cell, pattern in patterns.items() for pair in slots(pattern, cell.value)]
     return [node for node, _ in pairs], [source for _, source in pairs]

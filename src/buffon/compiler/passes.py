@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from buffon.compiler.control import cond, repeat
-from buffon.compiler.graph import Node, Region
-from buffon.compiler.primitives import EFFECTS
+from buffon.compiler.graph import Array, Node, Region
+from buffon.compiler.primitives import EFFECTS, known_value
 from buffon.compiler.tracing import active, emit
 
 
@@ -92,3 +94,17 @@ def _live(graph: Region, evidence: bool) -> set[Node]:
             live.add(node)
             pending += needs.get(node, ())
     return live
+
+
+def constant_elements(node: Node) -> Array:
+    """Which elements of a value are plainly the same whatever the inputs are."""
+    if node.op in ("cast", "broadcast"):
+        return np.broadcast_to(constant_elements(node.args[0]), node.shape)
+    constant, writes = np.zeros(node.shape, bool), []
+    while node.op == "put" and node.args[1].home is None:
+        writes.append(node)
+        node = node.args[0]
+    constant[...] = node.home is None
+    for write in writes:
+        constant.ravel()[known_value(write.args[1])] = False
+    return constant

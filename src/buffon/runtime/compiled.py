@@ -9,7 +9,7 @@ from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.random.bits import Seed, root_key, seed
 from buffon.runtime.function import UserFunction, restarting
 from buffon.runtime.outputs import Output
-from buffon.runtime.points import Point, as_point, take_points
+from buffon.runtime.points import Point, as_point, take_points, widened
 from buffon.runtime.run import Pace
 from buffon.runtime.settings import Compile, Settings
 
@@ -66,7 +66,7 @@ class Compiled:
                 "For one point, pass a batch of one."
             )
         if not all(leaves(map_leaves(lambda old, new: np.can_cast(new.dtype, old.dtype), example, points))):
-            floats = map_leaves(lambda old, new: old.astype(np.result_type(old, new)), example, points)
+            floats = widened(example, points)
             old = self._function
             self._function = UserFunction(old.python.function, old.name, (floats,), Output(), old.settings)
         return points

@@ -174,16 +174,17 @@ class UserFunction:
         self._probe.threads = threads
         return self._probe((inputs, words))
 
-    def check(self, *inputs: Tree) -> None:
+    def check(self, *inputs: Tree, words: Array | None = None) -> None:
         """Compare compiled code with Python on a few of a batch of inputs. If they differ, restart in Python."""
         if self.graph is None:
             return
-        count = len(next(leaves(inputs))) if inputs else CHECKED_POINTS
+        count = len(next(leaves((inputs, words)), range(CHECKED_POINTS)))
         chosen = np.unique(np.linspace(0, count - 1, CHECKED_POINTS).astype(int))
         inputs = map_leaves(
             lambda example, x: np.asarray(x[chosen], dtype_of(example)), self.examples, inputs
         )
-        words = seed(np.arange(3, dtype=WORD), 0, np.arange(len(chosen))) if self.draws else None
+        if self.draws:
+            words = seed(np.arange(3, dtype=WORD), 0, chosen) if words is None else words[chosen]
         compiled = self.evaluate(*inputs, words=words)
         found = disagreement(functools.partial(self.python.replay, words=words), inputs, compiled)
         if found:

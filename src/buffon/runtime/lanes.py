@@ -67,6 +67,15 @@ def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return INT if dtype == BOOL else dtype
 
 
+def empty_rows(example: Tree, count: int) -> Tree:
+    """Arrays that a program can fill with `count` rows for each lane of `example`."""
+    return map_leaves(lambda a: np.empty((len(a), count, *a.shape[1:]), stored_dtype(a.dtype)), example)
+
+
+def from_rows(rows: Tree, example: Tree) -> Tree:
+    return map_leaves(lambda filled, a: filled != 0 if a.dtype == BOOL else filled, rows, example)
+
+
 def _encode(value: Any, dtype: np.dtype[Any]) -> Array:
     value = np.asarray(value, dtype, order="C")
     return np.where(value, -1, 0) if dtype == BOOL else np.asarray(value)

@@ -63,10 +63,15 @@ class Like(Output):
     """The form of `example`. Floats stay floats; in place of integers, floats are kept for the caller to notice."""
 
     example: Tree
+    in_order: bool = False  # whether a sequence of a dict's values will do for the dict
 
     def convert(self, value: Any, name: str) -> Tree:
         example = self.example
         if isinstance(example, dict):
+            if self.in_order and (isinstance(value, tuple | list) or np.ndim(value)):
+                if len(value) != len(example):
+                    raise ValueError(f"{name} must return {len(example)} values; it returned {len(value)}.")
+                value = dict(zip(example, value))
             if not isinstance(value, Mapping) or set(value) != set(example):
                 raise ValueError(
                     f"{name} must return a dict with the keys {list(example)}; it returned {brief(value)}."
@@ -74,11 +79,6 @@ class Like(Output):
             return {
                 key: Like(item).convert(value[key], f"{name}, for {key!r},") for key, item in example.items()
             }
-        if isinstance(example, tuple):
-            sized = isinstance(value, tuple | list) or np.ndim(value) > 0
-            if not sized or len(value) != len(example):
-                raise ValueError(f"{name} must return {len(example)} values; it returned {brief(value)}.")
-            return tuple(Like(item).convert(part, name) for item, part in zip(example, value))
         value, shape = _numbers(value, name), np.shape(example)
         if shape_of(value) != shape and not np.size(value) == np.size(example) == 1:
             raise ValueError(

@@ -43,6 +43,11 @@ def take_points(batch: Tree, index: Any) -> Tree:
     return map_leaves(lambda array: array[index], batch)
 
 
+def widened(point: Point, other: Point) -> Point:
+    """`point` with types that can hold the values of `other` too."""
+    return map_leaves(lambda array, theirs: array.astype(np.result_type(array, theirs)), point, other)
+
+
 def brief(value: Any) -> str:
     """A short rendering for messages."""
     if isinstance(value, dict):
@@ -51,3 +56,17 @@ def brief(value: Any) -> str:
         return np.array2string(np.asarray(value), separator=", ", threshold=20, floatmode="unique")
     text = repr(value)
     return text if len(text) <= 200 else text[:197] + "..."
+
+
+def refuse_lows_and_highs(bounds: Any) -> None:
+    """SciPy's `([lows], [highs])` would be read as two pairs, and silently mean another region."""
+    if (
+        isinstance(bounds, tuple)
+        and len(bounds) == 2
+        and all(np.ndim(b) and not isinstance(b, tuple) for b in bounds)
+    ):
+        pairs = [(float(low), float(high)) for low, high in zip(np.ravel(bounds[0]), np.ravel(bounds[1]))]
+        raise ValueError(
+            f"bounds={brief(bounds)} looks like SciPy's ([lows], [highs]). "
+            f"Write a list with a (low, high) pair for each coordinate: bounds={brief(pairs)}."
+        )

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from buffon.runtime.lanes import usable_cores
@@ -42,6 +42,11 @@ class Settings:
     vectorized: bool = False
     progress: bool | None = False
     max_seconds: float | None = None
+
+    @property
+    def pointwise(self) -> "Settings":
+        """For the functions beside the main one, which `vectorized` does not concern."""
+        return replace(self, vectorized=False)
 
     @classmethod
     def checked(

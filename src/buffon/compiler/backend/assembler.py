@@ -90,6 +90,16 @@ class Code:
     def store(self, pointer: str, value: Vec) -> None:
         self.lines.append(f"store {value.typed}, ptr {pointer}, align 8")
 
+    def lane_numbers(self) -> Vec:
+        return Vec(self, f"<{', '.join(f'i64 {k}' for k in range(self.width))}>", "i", True)
+
+    @contextmanager
+    def on_entry(self) -> Iterator[None]:
+        """Straight-line code that runs whenever the function is entered. It must come before all other code."""
+        body, self.lines = self.lines, self.entry
+        yield
+        self.lines = body
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Code that later code cannot count on having run."""
@@ -108,13 +118,14 @@ class Code:
         self.lines += [f"br label %{after}", f"{after}:"]
 
     @contextmanager
-    def repeat(self, going: Callable[[], Vec]) -> Iterator[None]:
-        """Run the body for as long as `going` is set in any lane."""
+    def repeat(self, first: Vec, again: Callable[[], Vec]) -> Iterator[None]:
+        """Run the body if `first` is set in any lane, and again for as long as `again()` is."""
         body, after = self.label(), self.label()
-        self.lines += [f"br i1 {going().any()}, label %{body}, label %{after}", f"{body}:"]
+        start = f"i1 {first.any()}, label %{body}, label %{after}" if not first.known else f"label %{body}"
+        self.lines += [f"br {start}", f"{body}:"]
         with self.scope():
             yield
-            self.lines += [f"br i1 {going().any()}, label %{body}, label %{after}", f"{after}:"]
+            self.lines += [f"br i1 {again().any()}, label %{body}, label %{after}", f"{after}:"]
 
     def count(self, stop: int, *, start: int = 0, step: int = 1, unroll: bool = False) -> Iterator[Vec]:
         """Write the caller's loop body once for a counted loop, or once for each count."""
@@ -123,7 +134,7 @@ class Code:
             yield from (self.constant(index, "i") for index in counts)
             return
         counter = Variable(self.constant(start, "i"))
-        with self.repeat(lambda: counter.get() < stop):
+        with self.repeat(self.constant(True, "b"), lambda: counter.get() < stop):
             index = counter.get()
             yield index
             counter.set(index + step)
@@ -158,16 +169,21 @@ def _comparison(real: str, whole: str) -> Callable[[Vec, Vec | float], Vec]:
         sign = "" if whole in ("eq", "ne") else "s" if a.kind == "i" else "u"
         test = f"fcmp {real}" if a.kind == "f" else f"icmp {sign}{whole}"
         flag = a.code.pure(f"{test} {a.typed}, {b.ref}")
-        return a.like(f"sext {a.code.flags(a.wide)} {flag} to {a.code.type('b', a.wide)}", "b")
+        mask = a.like(f"sext {a.code.flags(a.wide)} {flag} to {a.code.type('b', a.wide)}", "b")
+        mask.flag = None if a.wide else flag
+        return mask
 
     return method
 
 
 class Vec:
-    __slots__ = ("code", "kind", "known", "ref", "wide")
+    __slots__ = ("code", "flag", "kind", "known", "ref", "wide")
 
     def __init__(self, code: Code, ref: str, kind: str, wide: bool, known: float | None = None) -> None:
         self.code, self.ref, self.kind, self.wide, self.known = code, ref, kind, wide, known
+        self.flag: str | None = (
+            None  # a uniform mask as an `i1`, so that a branch can use its comparison directly
+        )
 
     @property
     def type(self) -> str:
@@ -208,7 +224,7 @@ class Vec:
         return self.like(f"{op} {self.typed}, {other.ref}")
 
     def flags(self) -> str:
-        return self.code.pure(f"icmp slt {self.typed}, zeroinitializer")
+        return self.flag or self.code.pure(f"icmp slt {self.typed}, zeroinitializer")
 
     def any(self) -> str:
         """An `i1`: whether the mask is set in any lane."""

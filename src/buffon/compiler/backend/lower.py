@@ -61,9 +61,13 @@ class _Lowering(Arrays):
         self.resumes: list[str] = []
         self.loops = 0
         self.halted = frame.allocate(1, "i", True, addressable=True)
+        self.starts: dict[int, tuple[str, Buffer]] = {}
+        self._locate_lanes(WAITING)
         pool = self._table(POOL)
         for thing, number in self.numbers.items():
-            if isinstance(thing, Node):
+            if isinstance(thing, Port) and not thing.shared:
+                self._locate_lanes(FIRST_ARRAY + number)
+            elif isinstance(thing, Node):
                 scalar = f"getelementptr i64, ptr {pool}, i64 {number}"
                 pointer = self._table(FIRST_ARRAY + number) if thing.shape else code.do(scalar, at_entry=True)
                 self.stored[thing] = Buffer(code, pointer, thing.size, thing.dtype.kind, False, fixed=True)
@@ -199,9 +203,10 @@ class _Lowering(Arrays):
             targets.append(reused or self.copy(start, self.buffer_for(param)))
             masked.append(reused is not None or (diverges and output in self.schedule.read))
         going = self.frame.allocate(1, "b", diverges)
-        going.set(None, self._narrowed(self.element(node.args[0]).widened(diverges)))
+        again = self._narrowed(self.element(node.args[0]).widened(diverges))
+        going.set(None, again)
         self.loops += 1
-        with self.code.repeat(going.get), self._under(going, diverges):
+        with self.code.repeat(again, lambda: again), self._under(going, diverges):
             for param, target in zip(body.params, targets):
                 self.stored[param] = target if param.shape else self.frame.hold(target.get())
             owned = self.region(body, set(body.params))
@@ -236,29 +241,38 @@ class _Lowering(Arrays):
         )
         self.frame.release(staged)
 
+    def _locate_lanes(self, row: int) -> None:
+        """On entry, work out where each lane's part of one of the caller's arrays starts."""
+        code = self.code
+        starts = self.frame.allocate(1, "i", True, addressable=True)
+        with code.on_entry():
+            lanes = call(
+                "smin",
+                Vec(code, "%first", "i", False) + code.lane_numbers(),
+                Vec(code, "%lanes", "i", False) - 1,
+            )
+            starts.set(None, lanes * Vec(code, self._table(row, 1), "i", False))
+        self.starts[row] = self._table(row), starts
+
     def _transfer(self, buffer: Buffer, row: int, *, outward: bool, record: Vec | None = None) -> None:
         """Move each active lane's elements between a buffer and that lane's rows of the caller's array."""
         code, zero = self.code, self.code.constant(0, "i")
-        base, step = self._table(row), Vec(code, self._table(row, 1), "i", False)
-        by_lane = []
-        for value in (self.mask or code.constant(True, "b"), record or zero):
-            by_lane.append(self.frame.allocate(1, value.kind, value.wide, addressable=True))
-            by_lane[-1].set(None, value)
-        first, lanes = Vec(code, "%first", "i", False), Vec(code, "%lanes", "i", False)
-        hot = self.loops > 0 and self.active is None and not self.frame.suspends
-        for lane in code.count(code.width, unroll=hot and buffer.size == 1):
-            at = (
-                code.load(by_lane[1].lane(zero, lane), "i", False)
-                if record and record.wide
-                else record or zero
-            )
-            start = code.offset(base, call("smin", first + lane, lanes - 1) * step + at * buffer.size)
-            with self._if_active(by_lane[0], lane):
+        (base, starts), shift = self.starts[row], (record or zero) * buffer.size
+        masks, shifted = (self.frame.allocate(1, "i", True, addressable=True) for _ in range(2))
+        if self.mask:
+            masks.set(None, self.mask)
+        if shift.wide:
+            shifted.set(None, starts.get() + shift)
+        base, starts = (base, shifted) if shift.wide else (code.offset(base, shift), starts)
+        hot = self.loops > 0 and not self.frame.suspends
+        for lane in code.count(code.width, unroll=hot and self.active is None and buffer.size == 1):
+            start = code.offset(base, code.load(starts.lane(zero, lane), "i", False))
+            with self._if_active(masks, lane):
                 for k in code.count(buffer.size, unroll=hot and buffer.size <= SMALL):
                     ends = buffer.lane(k, lane), code.offset(start, k)
                     code.store(ends[outward], code.load(ends[not outward], buffer.kind, False))
-        for scratch in by_lane:
-            self.frame.release(scratch)
+        self.frame.release(masks)
+        self.frame.release(shifted)
 
     @contextmanager
     def _if_active(self, masks: Buffer, lane: Vec) -> Iterator[None]:

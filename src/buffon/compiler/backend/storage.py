@@ -38,8 +38,7 @@ class Buffer:
     def _lane_addresses(self, index: Vec) -> tuple[str, str]:
         code = self.code
         if self.wide:
-            lanes = Vec(code, f"<{', '.join(f'i64 {k}' for k in range(code.width))}>", "i", True)
-            index = index * code.width + lanes
+            index = index * code.width + code.lane_numbers()
         return f"<{code.width} x ptr>", code.offset(self.pointer, index)
 
     def _intrinsic(self, action: str) -> str:

@@ -1,0 +1,48 @@
+"""The mean of independent values from sums by slot, and whether its error bar can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from buffon.compiler.graph import Array
+
+_FEWEST_CARRYING = 20  # points: the estimate of the variance is then uncertain by about a quarter
+
+
+class SumCheck(NamedTuple):
+    mean: Array
+    stderr: Array
+    warnings: list[str]
+
+
+def check_sums(counts: Array, sums: Array, squares: Array, constant: Array) -> SumCheck:
+    """Slots lie along axis 0. `constant` marks the entries that are known never to vary.
+
+    How evenly the slots share the squared deviations tells how many points carry the variance, as long as those are
+    fewer than the slots. That is a handful for a missed peak, a rare event or an infinite variance.
+    """
+    n, counts = counts.sum(), counts.reshape(-1, *[1] * (sums.ndim - 1))
+    mean = sums.sum(axis=0) / n
+    shares = np.maximum(squares - mean * (2 * sums - counts * mean), 0)
+    total = shares.sum(axis=0)
+    with np.errstate(invalid="ignore"):
+        carrying = 1 / ((shares / total) ** 2).sum(axis=0)
+    warnings = []
+    if (flat := (total == 0) & ~constant).any():
+        warnings.append(
+            f"All {n:,} values were equal{_entries(flat)}, so the error shows as 0. Unless the function is constant, it "
+            f"differs only where no point fell, with a chance of up to {3 / n:.1g}. Use more points, narrower bounds or "
+            "importance sampling."
+        )
+    if (few := carrying < _FEWEST_CARRYING).any():
+        warnings.append(
+            f"A few points (about {np.min(carrying[few]):.0f} of {n:,}) carry the sum{_entries(few)}, so neither the value "
+            "nor its error can be trusted. The usual causes are a narrow peak, a rare event, or an infinite variance. "
+            "Use more points, narrower bounds, a change of variables or importance sampling."
+        )
+    return SumCheck(mean, np.sqrt(total / n / (n - 1)), warnings)
+
+
+def _entries(marked: Array) -> str:
+    places = [str(place) for place in np.argwhere(marked).tolist()]
+    return f" in entry {', '.join(places[:4])}{' and others' * (len(places) > 4)}" if marked.ndim else ""

@@ -1,0 +1,148 @@
+"""Metropolis-Hastings (Metropolis et al. 1953; Hastings 1970), with the user's proposal or an independent one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from buffon.compiler.control import branch
+from buffon.compiler.program import halt_if
+from buffon.compiler.trees import Tree, map_leaves
+from buffon.compiler.values import Value
+from buffon.mcmc.kernel import Kernel, Mover, Place
+from buffon.mcmc.space import Space
+from buffon.random.stream import Stream
+from buffon.runtime.distributions import as_distribution
+from buffon.runtime.function import UserFunction
+from buffon.runtime.outputs import Like, LogDensity
+from buffon.runtime.points import Point, brief, take_points, widened
+from buffon.runtime.settings import Settings
+
+
+class Step(NamedTuple):
+    here: Place
+    accepted: Value
+
+
+class Hastings(Mover):
+    """Accepts or rejects what `candidate` gives. A NaN in the ratio rejects."""
+
+    def candidate(self, position: Tree, tuning: Tree, rng: Stream) -> Tree:
+        raise NotImplementedError
+
+    def log_ratio(self, here: Place, there: Place) -> Value:
+        return there.log_density - here.log_density
+
+    def begin(self, here: Place) -> Step:
+        return Step(here, np.False_)
+
+    def propose(self, walk: Step, tuning: Tree, rng: Stream) -> tuple[Step, Tree]:
+        return walk, self.candidate(walk.here.position, tuning, rng)
+
+    def update(self, walk: Step, there: Place, tuning: Tree, rng: Stream) -> tuple[Step, Value]:
+        accepted = np.log(rng.random()) < self.log_ratio(walk.here, there)
+        return Step(
+            map_leaves(lambda new, old: np.where(accepted, new, old), there, walk.here), accepted
+        ), True
+
+
+@dataclass(frozen=True)
+class Metropolis(Kernel):
+    """Your own proposal, continuous or discrete.
+
+    `propose(x, rng)` draws a candidate. `log_q(to, given)` is its log density; leave it out if it is symmetric.
+    Integers in `init` stay integers if `propose` returns integers.
+    """
+
+    propose: Callable[..., Any]
+    log_q: Callable[..., Any] | None = None
+
+    def bind(self, domains: Tree, example: Point, settings: Settings) -> Mover:
+        return _Proposed(self, Space(domains), example, settings.pointwise)
+
+
+class _Proposed(Hastings):
+    name = "Metropolis-Hastings"
+
+    def __init__(self, kernel: Metropolis, space: Space, example: Point, settings: Settings) -> None:
+        self.space, example = space, space.typed(example)
+        self.draw = UserFunction(kernel.propose, "propose", (example,), Like(example), settings, draws=True)
+        self.log_q = None
+        if kernel.log_q is not None:
+            self.log_q = UserFunction(kernel.log_q, "log_q", (example, example), LogDensity(), settings)
+        self.functions = [function for function in (self.draw, self.log_q) if function]
+
+    def typed(self, point: Point) -> Point:
+        return widened(self.space.typed(point), self.draw.example)
+
+    def candidate(self, position: Point, tuning: Tree, rng: Stream) -> Point:
+        return self.draw(position, rng=rng)
+
+    def log_ratio(self, here: Place, there: Place) -> Value:
+        return super().log_ratio(here, there) if self.log_q is None else _corrected(self.log_q, here, there)
+
+    def check(self, points: Point) -> None:
+        self.draw.check(points)
+        if self.log_q is not None:
+            self.log_q.check(points, points)
+
+
+def _corrected(log_q: Callable[[Point, Point], Value], here: Place, there: Place) -> Value:
+    """The Hastings ratio. `log_q` is spared the candidates that are outside the support."""
+
+    def ratio() -> Value:
+        backward, forward = log_q(here.position, there.position), log_q(there.position, here.position)
+        return (there.log_density - forward) - (here.log_density - backward)
+
+    return branch(there.log_density > -np.inf, ratio, lambda: -np.inf)
+
+
+@dataclass(frozen=True)
+class Independence(Kernel):
+    """Candidates from a fixed distribution, which should have tails at least as heavy as the target's."""
+
+    proposal: Any
+
+    def bind(self, domains: Tree, example: Point, settings: Settings) -> Mover:
+        return _Independent(self, Space(domains), example, settings.pointwise)
+
+
+class _Independent(Hastings):
+    name = "independence Metropolis-Hastings"
+
+    def __init__(self, kernel: Independence, space: Space, example: Point, settings: Settings) -> None:
+        self.space, self.proposal = space, as_distribution(kernel.proposal, "proposal", settings)
+        wanted, drawn = (map_leaves(np.shape, point) for point in (example, self.proposal.example))
+        if wanted != drawn:
+            raise ValueError(
+                f"the proposal draws points of shape {drawn}, but init has shape {wanted}. "
+                "For several coordinates give a list or a dict of distributions, or a multivariate one."
+            )
+
+    @property
+    def functions(self) -> Sequence[Any]:  # type: ignore[override]
+        return self.proposal.functions
+
+    def typed(self, point: Point) -> Point:
+        return map_leaves(lambda x, drawn: x.astype(drawn.dtype), point, self.proposal.example)
+
+    def candidate(self, position: Point, tuning: Tree, rng: Stream) -> Point:
+        return map_leaves(lambda _, drawn: drawn, position, self.proposal.draw(rng))
+
+    def log_ratio(self, here: Place, there: Place) -> Value:
+        log_q = self.proposal.log_density(here.position)
+        halt_if(log_q == -np.inf, _outside_proposal, here.position)
+        return (there.log_density - self.proposal.log_density(there.position)) - (here.log_density - log_q)
+
+    def check(self, points: Point) -> None:
+        self.proposal.check(points)
+
+
+def _outside_proposal(points: Point) -> NoReturn:
+    raise ValueError(
+        f"the proposal has density 0 at {brief(take_points(points, 0))}, where the target does not, so the chain could "
+        "never leave. Use a proposal that covers the target's whole support."
+    )
