@@ -44,7 +44,7 @@ class Primitive:
     compares: bool = False
     converts: bool = False  # `numpy` and `lower` also take the type of the result
     cost: int = 1  # instructions, roughly
-    # For each operand, its derivative from the result and the operands. `None`: the result does not vary with it.
+    # The derivative in each operand, from the result and the operands; `None` where it is zero.
     partials: tuple[Partial, ...] | None = None
 
 

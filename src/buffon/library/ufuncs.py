@@ -1,6 +1,7 @@
 """NumPy's elementwise functions."""
 
 import functools
+import operator
 
 import numpy as np
 
@@ -60,10 +61,18 @@ implements("numpy", "isinf")(lambda a: np.fabs(a) == np.inf)
 implements("numpy", "isfinite")(lambda a: np.fabs(a) < np.inf)
 implements("numpy", "isposinf")(lambda a: np.equal(a, np.inf))
 implements("numpy", "isneginf")(lambda a: np.equal(a, -np.inf))
+implements("numpy", "signbit")(lambda a: np.copysign(1.0, a) < 0)
+implements("numpy", "fmax")(lambda a, b: np.where(np.isnan(a), b, np.where(np.isnan(b), a, np.maximum(a, b))))
+implements("numpy", "fmin")(lambda a, b: np.where(np.isnan(a), b, np.where(np.isnan(b), a, np.minimum(a, b))))
+implements("numpy", "fix")(lambda a: np.trunc(operand(a)))
+implements("numpy", "divmod")(lambda a, b: (floor_divide(a, b), remainder(a, b)))
+implements("numpy", "real ndarray.real ndarray.conj ndarray.conjugate")(operand)
+implements("numpy", "imag ndarray.imag")(lambda a: np.zeros(shape_of(a), dtype_of(a))[()])
 
 
 @implements("numpy", "sign")
 def sign(a: Value) -> Value:
+    a = operand(a)
     if dtype_of(a) == BOOL:
         raise TypeError("NumPy's sign does not take booleans")
     return np.where(a > 0, 1, np.where(a < 0, -1, np.where(a == 0, 0, a)))
@@ -72,7 +81,7 @@ def sign(a: Value) -> Value:
 @implements("numpy", "where")
 def where(test: Value, yes: Value = None, no: Value = None) -> Value:
     if yes is None:
-        raise Untraceable("np.where with one argument has a result whose size depends on the point")
+        return np.nonzero(operand(test))
     return elementwise("where", test, yes, no)
 
 
@@ -132,3 +141,53 @@ def _by_squaring(base: Value, count: int) -> Value:
         return base if count else np.ones(base.shape, base.dtype)[()]
     half = _by_squaring(base, count // 2)
     return half * half * base if count % 2 else half * half
+
+
+@implements("numpy", "reciprocal")
+def reciprocal(a: Value) -> Value:
+    if dtype_of(a) != FLOAT:
+        raise Untraceable("np.reciprocal of integers is not compiled")
+    return np.divide(1.0, a)
+
+
+@implements("numpy", "heaviside")
+def heaviside(a: Value, at_zero: Value) -> Value:
+    return np.where(np.equal(a, 0), at_zero, np.maximum(np.sign(cast(a, FLOAT)), 0.0))
+
+
+@implements("numpy", "round around ndarray.round")
+def around(a: Value, decimals: int = 0) -> Value:
+    scale = 10.0 ** abs(operator.index(decimals))
+    if decimals < 0:
+        return cast(np.rint(np.divide(a, scale)) * scale, dtype_of(a))
+    if dtype_of(a) != FLOAT:
+        return np.positive(a)
+    return np.rint(np.multiply(a, scale)) / scale if decimals else np.rint(a)
+
+
+@implements("numpy", "modf")
+def modf(a: Value) -> tuple[Value, Value]:
+    a = cast(operand(a), FLOAT)
+    return np.copysign(np.where(np.isinf(a), 0.0, a - np.trunc(a)), a), np.trunc(a)
+
+
+@implements("numpy", "nan_to_num")
+def nan_to_num(x: Value, *, nan: Value = 0.0, posinf: Value = None, neginf: Value = None) -> Value:
+    x, largest = operand(x), np.finfo(FLOAT).max
+    if dtype_of(x) != FLOAT:
+        return np.positive(x)
+    result = np.where(x == np.inf, largest if posinf is None else posinf, x)
+    result = np.where(x == -np.inf, -largest if neginf is None else neginf, result)
+    return np.where(np.isnan(x), nan, result)
+
+
+@implements("numpy", "isclose")
+def isclose(a: Value, b: Value, rtol: Value = 1e-5, atol: Value = 1e-8, equal_nan: bool = False) -> Value:
+    a, b = cast(operand(a), FLOAT), cast(operand(b), FLOAT)
+    close = ((np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b)) | (a == b)
+    return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
+
+
+@implements("numpy", "allclose")
+def allclose(*args: Value, **options: Value) -> Value:
+    return cast(np.all(isclose(*args, **options)), BOOL, plain=True)

@@ -10,5 +10,5 @@ The tests hold them to these errors against mpmath, in units in the last place:
 | 8 | `erfc`, `erfcx`; `lgamma` and `digamma` of positive numbers |
 
 For negative numbers the last two are within 1e-14 times the larger of 1 and the result.
-Polynomials were fitted with `mpmath.chebyfit`, and rational functions by solving for their values at the points named.
+Polynomials were fitted with `mpmath.chebyfit`; rational functions interpolate mpmath's values.
 """

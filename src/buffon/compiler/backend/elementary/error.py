@@ -3,7 +3,7 @@
 import math
 
 from buffon.compiler.backend.assembler import Vec, call, rarely, where
-from buffon.compiler.backend.elementary.exponential import exp
+from buffon.compiler.backend.elementary.exponential import exp_of_sum
 from buffon.compiler.backend.elementary.polynomials import exact_product, fma, polynomial
 
 # Chebyshev fit in x² of erf(x) / x - 1, for |x| <= 1.
@@ -53,4 +53,4 @@ def _scaled_tail(x: Vec) -> Vec:
 
 
 def _exp_of_square(x: Vec, sign: float) -> Vec:
-    return exp(*exact_product(sign * x, x))
+    return exp_of_sum(*exact_product(sign * x, x))

@@ -30,16 +30,30 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _SMALLEST_NORMAL = 2.0**-1022
 
 
-def exp(x: Vec, low: Vec | None = None) -> Vec:
-    """`exp(x + low)` as `2**k * exp(r)`. Two factors make up `2**k`, so overflow and subnormals need no branch."""
-    r, both = _reduce(x, -746.0, 2046)  # the sum of the two factors' biased exponents
+def exp(x: Vec) -> Vec:
+    """`2**k * exp(r)` for a small `r`."""
+    r, k, both = _reduce(x, -746.0, 2046)
+    return _scaled(polynomial(fma(k, -LOG2_LOW, r), (1.0, 1.0, *_EXP)), both)
+
+
+def exp_of_sum(high: Vec, low: Vec) -> Vec:
+    """`exp(high + low)`, with little error but the last rounding, so that 10 to the power 2 is 100."""
+    r, k, both = _reduce(high, -746.0, 2046)
+    low = fma(k, -LOG2_LOW, low)
+    leading, error = exact_sum(r.code.constant(1.0, "f"), r)
+    r = r + low
+    return _scaled(leading + fma(r * r, polynomial(r, _EXP), error + low), both)
+
+
+def _scaled(x: Vec, both: Vec) -> Vec:
+    """`x` times two factors whose biased exponents sum to `both`: overflow and subnormals need no branch."""
     first = both >> 1
-    near_one = polynomial(r if low is None else r + low, (1.0, 1.0, *_EXP))
-    return near_one * (first << 52).view("f") * ((both - first) << 52).view("f")
+    return x * (first << 52).view("f") * ((both - first) << 52).view("f")
 
 
 def expm1(x: Vec) -> Vec:
-    r, exponent = _reduce(x, -40.0, 1022)
+    r, k, exponent = _reduce(x, -40.0, 1022)
+    r = fma(k, -LOG2_LOW, r)
     half = (exponent << 52).view("f")  # 2**k itself may overflow where the result does not
     return where(abs(x) < 2.0**-54, x, 2.0 * fma(half, fma(r * r, polynomial(r, _EXP), r), half - 0.5))
 
@@ -50,13 +64,13 @@ def tanh(x: Vec) -> Vec:
     return call("copysign", grown / (grown + 2.0), x)
 
 
-def _reduce(x: Vec, lowest: float, bias: int) -> tuple[Vec, Vec]:
-    """For `x = k log 2 + r`: `r`, and a word whose low bits hold `k + bias`."""
+def _reduce(x: Vec, lowest: float, bias: int) -> tuple[Vec, Vec, Vec]:
+    """For `x = k LOG2_HIGH + r`: `r`, which is exact; `k`; and a word whose low bits hold `k + bias`."""
     x = where(x < lowest, lowest, x)
     x = where(x > 710.0, 710.0, x)
     shifted = fma(x, 1 / math.log(2), ROUNDER + bias)
     k = shifted - (ROUNDER + bias)
-    return fma(k, -LOG2_LOW, fma(k, -LOG2_HIGH, x)), shifted.view("u")
+    return fma(k, -LOG2_HIGH, x), k, shifted.view("u")
 
 
 def log(x: Vec) -> Vec:
@@ -82,7 +96,7 @@ def _moved(x: Vec) -> Vec:
 
 
 def _split(x: Vec, extra: int = 0) -> tuple[Vec, Vec]:
-    """`k` and `f` with `x * 2**extra = 2**k (1 + f)` and `1 + f` between √½ and √2. `x` is a normal number."""
+    """`k` and `f` with `x * 2**extra = 2**k (1 + f)` and `1 + f` between √½ and √2, for a normal `x`."""
     k = ((_moved(x) >> 52) | 0x433 << 52).view("f") - (2.0**52 + 1023 - extra)
     return k, ((_moved(x) & (1 << 52) - 1) + _SQRT_HALF_BITS).view("f") - 1.0
 
@@ -112,7 +126,7 @@ def _long_log(k: Vec, f: Vec) -> tuple[Vec, Vec]:
 def _power_of_parts(k: Vec, f: Vec, exponent: Vec) -> Vec:
     high, low = _long_log(k, f)
     product, error = exact_product(high, exponent)
-    return exp(product, where(abs(product) < 1000.0, fma(low, exponent, error), 0.0))
+    return exp_of_sum(product, where(abs(product) < 1000.0, fma(low, exponent, error), 0.0))
 
 
 def pow(base: Vec, exponent: Vec) -> Vec:

@@ -1,7 +1,7 @@
 """The logarithm of the gamma function, and its derivative.
 
-Both step up by one below 1, use a rational function from 1 to 8 and Stirling's series beyond, and reflect negative
-arguments. The three ranges share one logarithm.
+Both step up by one below 1, use a rational function from 1 to 8 and Stirling's series beyond, and reflect
+negative arguments. The three ranges share one logarithm.
 """
 
 import math
