@@ -57,7 +57,7 @@ class Lanes:
         width = min(register_width() * self.registers, 16)
         while width > register_width() and width * program.fast.largest * 8 > _CACHE_BYTES:
             width //= 2
-        while width > 2 and width * self.threads > count:
+        while width > (register_width() if self.threads == 1 else 2) and width * self.threads > count:
             width //= 2
         return width
 
