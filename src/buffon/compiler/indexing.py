@@ -1,4 +1,4 @@
-"""Reading and writing parts of arrays. NumPy itself works out the positions, on an array that numbers them."""
+"""Reading and writing parts of arrays. NumPy works out the positions, on an array that numbers them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -51,6 +51,26 @@ def getitem(value: Value, key: Any) -> Value:
     return _select(array, *_locate(array, key))
 
 
+def window(value: Value, axis: int, start: Value, size: int) -> Value:
+    """A view of `size` elements from `start`, which the caller has checked to be in range."""
+    array = as_traced(value)
+    layout = _layout(array)
+    offset = array.offset + start * (layout.strides[axis] // INT.itemsize)
+    return _select(array, layout[(*[slice(None)] * (axis % layout.ndim), slice(size))], offset)
+
+
+def gather(vector: Value, index: Value) -> Value:
+    """`vector[index]`, for an index that is in range by construction and not negative."""
+    return wrap(take(node_of(vector), node_of(index)))
+
+
+def scatter_add(length: int, index: Value, values: Value) -> Value:
+    """The sum of the `values` that have each index, which the caller has checked to be in range."""
+    node = node_of(values)
+    zeros = node_of(np.zeros(length, node.dtype))
+    return wrap(emit("put", (zeros, node_of(index, INT), node), (length,), node.dtype, True))
+
+
 def setitem(array: Value, key: Any, value: Value) -> None:
     if isinstance(array, np.ndarray):
         array = active().frontend.writable(array)
@@ -58,11 +78,6 @@ def setitem(array: Value, key: Any, value: Value) -> None:
         raise Untraceable("a number or a 0-dimensional array is written in place")
     if array.dtype == INT and np.result_type(getattr(operand(value), "dtype", value)).kind == "f":
         fail(~np.isfinite(value))
-    if isinstance(key, Traced) and key.dtype == BOOL:
-        if key.shape != array.shape[: key.ndim] or len(shape_of(value)) > array.ndim - key.ndim:
-            raise Untraceable("an array is assigned through a mask that depends on the point")
-        mask = key[(..., *[None] * (array.ndim - key.ndim))]
-        key, value = ..., elementwise("where", mask, cast(value, array.dtype), array)
     layout, offset = _locate(array, key)
     while len(shape_of(value)) > layout.ndim > 0 and shape_of(value)[0] == 1:
         value = operand(value)[0]
@@ -93,24 +108,29 @@ def _locate(array: Traced, key: Any) -> tuple[Array, Value]:
         if isinstance(item, Traced):
             offset = offset + _in_range(item, layout.shape[axis]) * (layout.strides[axis] // INT.itemsize)
         known.append(item if not isinstance(item, Traced) else np.zeros(item.shape, INT) if item.shape else 0)
-        axis += item is not None
+        axis += item is not None and item is not ...
     picked = np.asarray(layout[tuple(known)])
     if shape_of(offset):
         # NumPy puts the axes of index arrays where those stood if they are together, and otherwise first.
-        fancy = [k for k, item in enumerate(items) if item is not None and not isinstance(item, slice)]
-        before = fancy[0] if fancy[-1] - fancy[0] < len(fancy) else 0
+        fancy = [k for k, item in enumerate(items) if not _is_basic(item)]
+        together = fancy[-1] - fancy[0] < len(fancy)
+        before = sum(item is not ... for item in items[: fancy[0]]) if together else 0
         after = picked.ndim - before - max(len(shape_of(items[k])) for k in fancy)
         offset = offset[(..., *[None] * after)] if after else offset
     return picked, offset + array.offset
 
 
+def _is_basic(item: Any) -> bool:
+    return item is None or item is ... or isinstance(item, slice)
+
+
 def _spell_out(key: tuple[Any, ...], ndim: int) -> list[Any]:
-    """One item for each axis, with `None` for new ones."""
+    """One item for each axis, with `None` for new ones. An empty `...` stays: it parts index arrays."""
     items: list[Any] = []
     for item in key:
         if isinstance(item, slice) and is_traced(item):
             raise Untraceable("a slice's ends depend on the point")
-        if item is None or item is ... or isinstance(item, slice):
+        if _is_basic(item):
             items.append(item)
             continue
         item = operand(item)
@@ -122,7 +142,9 @@ def _spell_out(key: tuple[Any, ...], ndim: int) -> list[Any]:
     missing = ndim - sum(item is not None and item is not ... for item in items)
     if missing < 0:
         raise IndexError(f"too many indices for an array with {ndim} dimensions")
-    return [part for item in items for part in ([slice(None)] * missing if item is ... else [item])]
+    return [
+        part for item in items for part in ([slice(None)] * missing if item is ... and missing else [item])
+    ]
 
 
 def _in_range(index: Traced, length: int) -> Value:

@@ -135,6 +135,7 @@ def _widen_numbers(pattern: Numbers, value: Value) -> Pattern:
         return _mismatch(f"an array of shape {pattern.shape}" if pattern.shape else "a number", value)
     dtypes = {pattern.dtype, other.dtype}
     dtype = pattern.dtype if len(dtypes) == 1 else INT if dtypes == {INT, BOOL} else FLOAT
+    active().promotions += len(dtypes) > 1
     joined = max(pattern.shape, other.shape), dtype, pattern.plain and other.plain
     return (
         pattern if joined == (pattern.shape, pattern.dtype, pattern.plain) else Numbers(*joined, pattern.bare)

@@ -21,6 +21,7 @@ class Entry:
 
 
 ENTRIES: dict[str, Entry] = {}  # by "module:name"
+INTERCEPTORS: dict[type, Callable[..., Any]] = {}  # by the type of an argument
 
 _unbound: dict[str, list[str]] = {}
 _deferred: dict[str, str] = {}
@@ -38,6 +39,27 @@ def implements(module: str, names: str, *, always: bool = False) -> Callable[[F]
         return function
 
     return register
+
+
+def intercepts(*kinds: type) -> Callable[[F], F]:
+    """Register `interceptor(function, args, kwargs)` for calls that mix these types with traced values.
+
+    It may return `NotImplemented`, to leave the call to the function's own entry.
+    """
+
+    def register(interceptor: F) -> F:
+        INTERCEPTORS.update(dict.fromkeys(kinds, interceptor))
+        return interceptor
+
+    return register
+
+
+def is_one_of(function: Any, names: str) -> bool:
+    """Whether `function` is among `names`, which are written as "module:name other"."""
+    module, _, listed = names.partition(":")
+    return module in sys.modules and any(
+        function is operator.attrgetter(name)(sys.modules[module]) for name in listed.split()
+    )
 
 
 def defer(module: str, ours: str) -> None:

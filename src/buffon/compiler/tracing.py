@@ -78,6 +78,7 @@ class Trace:
         self.constants: dict[Any, tuple[Any, Node]] = {}
         self.twins: dict[Cell, set[Cell]] = {}  # arrays that may be one array, depending on the path taken
         self.nodes, self.most_nodes = 0, MOST_NODES
+        self.promotions = 0  # of values that are integers on one path and floats on another
         self.frontend: Any = None
 
     @contextmanager

@@ -143,6 +143,35 @@ class Traced:
     __rshift__, __rrshift__ = _operator("rshift"), _operator("rshift", swap=True)
 
 
+class Wrapper:
+    """Traced numbers with more to them than an array has. The interpreter hands it every call that it is given to."""
+
+    description: str
+
+    def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Value:
+        raise NotImplementedError
+
+    def assign(self, value: Value) -> None:
+        """Change the numbers in place, as `+=` does."""
+        raise NotImplementedError
+
+    def refusal(self, use: str) -> Untraceable:
+        return Untraceable(f"{self.description} is {use}")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if not callable(getattr(np.ndarray, name, None)):
+            raise self.refusal(f"asked for .{name}")
+        return functools.partial(getattr(np.ndarray, name), self)
+
+    def _escapes(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise self.refusal("used where only an array is compiled")
+
+    __bool__ = __iter__ = __array__ = __array_ufunc__ = __eq__ = __ne__ = _escapes
+    __hash__ = object.__hash__
+
+
 def _entry(function: Any, name: str) -> Callable[..., Value]:
     entry = table.lookup(function)
     if entry is None:
@@ -158,7 +187,7 @@ def is_traced(value: Value) -> bool:
         return any(map(is_traced, value.values()))
     if isinstance(value, slice):
         return is_traced((value.start, value.stop, value.step))
-    return isinstance(value, Traced)
+    return isinstance(value, Traced | Wrapper)
 
 
 def is_plain(value: Value) -> bool:
@@ -180,6 +209,8 @@ def operand(value: Value) -> Value:
         return value
     if isinstance(value, list | tuple | range | np.generic | np.memmap):
         return table.ENTRIES["numpy:array"].function(value) if is_traced(value) else np.asarray(value)
+    if isinstance(value, Wrapper):
+        raise value.refusal("used where only an array is compiled")
     raise Untraceable(f"arithmetic between a {type(value).__name__} and the point is not compiled")
 
 

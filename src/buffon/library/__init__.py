@@ -5,10 +5,54 @@ marked `always`. An option that a function here does not take is a `TypeError`, 
 """
 
 from buffon.compiler.table import defer
-from buffon.library import builtin, creation, linalg, operators, products, reductions, shapes, ufuncs
+from buffon.library import (
+    builtin,
+    calculus,
+    callbacks,
+    contractions,
+    creation,
+    linalg,
+    math,
+    matrices,
+    operators,
+    polynomials,
+    products,
+    reductions,
+    shapes,
+    sorting,
+    statistics,
+    subscripts,
+    transcendental,
+    ufunc_methods,
+    ufuncs,
+)
 
-__all__ = ["builtin", "creation", "linalg", "operators", "products", "reductions", "shapes", "ufuncs"]
+__all__ = [
+    "builtin",
+    "calculus",
+    "callbacks",
+    "contractions",
+    "creation",
+    "linalg",
+    "math",
+    "matrices",
+    "operators",
+    "polynomials",
+    "products",
+    "reductions",
+    "shapes",
+    "sorting",
+    "statistics",
+    "subscripts",
+    "transcendental",
+    "ufunc_methods",
+    "ufuncs",
+]
 
 defer("scipy.special", "buffon.library.special")
 defer("scipy.stats", "buffon.library.stats")
 defer("scipy.linalg", "buffon.library.scipy_linalg")
+defer("pandas", "buffon.library.labelled")
+defer("scipy.integrate", "buffon.library.scipy_integrate")
+defer("scipy.interpolate", "buffon.library.scipy_interpolate")
+defer("scipy.spatial.distance", "buffon.library.scipy_distance")

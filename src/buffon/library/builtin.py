@@ -1,6 +1,8 @@
 """Python's builtin functions."""
 
+import copy
 import functools
+import itertools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +14,9 @@ from buffon.compiler.frontend import interpreter, sequences, traceable
 from buffon.compiler.frontend.scope import assigned
 from buffon.compiler.graph import FLOAT, INT
 from buffon.compiler.table import implements
-from buffon.compiler.values import Traced, Value, cast, dtype_of
+from buffon.compiler.tracing import Untraceable
+from buffon.compiler.trees import children, rebuild
+from buffon.compiler.values import Traced, Value, cast, dtype_of, fail, is_plain, is_traced, operand
 from buffon.library.creation import array
 
 implements("builtins", "range")(sequences.traced_range)
@@ -87,13 +91,19 @@ implements("builtins", "any")(functools.partial(_any_or_all, operator.or_, np.an
 implements("builtins", "all")(functools.partial(_any_or_all, operator.and_, np.all))
 
 
-def _best(
-    beats: Callable[..., Value], *items: Value, key: Callable[[Value], Value] = lambda item: item
-) -> Value:
+def _keyed(key: Any, item: Value) -> Value:
+    return item if key is None else interpreter().call(key, (item,), {})
+
+
+def _best(beats: Callable[..., Value], *items: Value, key: Callable[[Value], Value] | None = None) -> Value:
     """Python keeps the earlier item unless the later one beats it, which decides what NaN does."""
+    if len(items) == 1 and isinstance(items[0], Traced) and items[0].ndim == 1 and key is None:
+        first, extreme = items[0][0], (np.nanmax if beats is operator.gt else np.nanmin)(items[0])
+        return np.where(np.isnan(first), first, extreme)
 
     def better(best: Value, item: Value) -> Value:
-        return assigned(branch(beats(key(item), key(best)), lambda: item, lambda: best), "min or max")
+        wins = beats(_keyed(key, item), _keyed(key, best))
+        return assigned(branch(wins, lambda: item, lambda: best), "min or max")
 
     return functools.reduce(better, items[0] if len(items) == 1 else items)
 
@@ -108,7 +118,71 @@ def _map(function: Any, *iterables: Value) -> list[Value]:
 
 
 @implements("builtins", "round")
-def _round(value: Value, ndigits: None = None) -> Value:
-    if ndigits is not None:
-        raise TypeError("round is compiled only to whole numbers")
-    return cast(array(np.rint(_number(value)), INT), INT, plain=True)
+def _round(value: Value, ndigits: int | None = None) -> Value:
+    if ndigits is None:
+        return cast(array(np.rint(_number(value)), INT), INT, plain=True)
+    if is_plain(value) and dtype_of(value) == FLOAT:
+        # Python rounds the exact decimal value, which NumPy's product can miss where that lands on a tie.
+        scaled = np.abs(value) * 10.0**ndigits
+        fail((scaled - np.floor(scaled) == 0.5) | (scaled > 2.0**52))
+    return cast(np.round(_number(value), ndigits), dtype_of(value), plain=is_plain(value))
+
+
+@implements("builtins", "sorted")
+def _sorted(items: Value, *, key: Any = None, reverse: bool = False) -> list[Value]:
+    items = items if isinstance(items, Traced) else list(items)
+    keys = operand(items if key is None else [_keyed(key, item) for item in items])
+    if keys.ndim != 1:
+        raise Untraceable("sorted is compiled only where each key is one number")
+    fail(np.isnan(keys))  # where NaN lands depends on the method
+    order = (
+        len(keys) - 1 - np.argsort(keys[::-1], stable=True)[::-1]
+        if reverse
+        else np.argsort(keys, stable=True)
+    )
+    return [interpreter().getitem(items, k) for k in order]
+
+
+@implements("builtins", "filter", always=True)
+def _filter(function: Any, iterable: Value) -> list[Value]:
+    items = list(sequences.sequence(iterable))
+    tests = [truth(interpreter().current(_keyed(function, item))) for item in items]
+    if is_traced(tests):
+        raise Untraceable("the number of items that filter keeps depends on the point")
+    return list(itertools.compress(items, tests))
+
+
+@implements("builtins", "next", always=True)
+def _next(items: Value, *default: Value) -> Value:
+    """Generator expressions, `map` and `filter` are traced as lists."""
+    if not isinstance(items, list):
+        raise Untraceable("next is compiled only on a generator expression, map or filter")
+    return (
+        interpreter().call(items.pop, (0,), {}) if interpreter().current(items) or not default else default[0]
+    )
+
+
+@implements("functools", "reduce", always=True)
+@traceable
+def _reduce(function: Any, iterable: Value, *initial: Value) -> Value:
+    items = list(iterable) if not isinstance(iterable, np.ndarray) else iterable
+    result = initial[0] if initial else items[0]
+    for item in items if initial else items[1:]:
+        result = function(result, item)
+    return result
+
+
+@implements("copy", "copy", always=True)
+def _copy(value: Value) -> Value:
+    value = interpreter().current(value)
+    if isinstance(value, Traced):
+        return value.copy() if value.shape else value
+    return copy.copy(value if isinstance(value, list | dict | tuple) else interpreter().resolve(value))
+
+
+@implements("copy", "deepcopy")
+def _deepcopy(value: Value) -> Value:
+    parts = children(value)
+    if parts is not None:
+        return rebuild(value, [_deepcopy(part) for part in parts])
+    return _copy(value) if isinstance(value, Traced) else copy.deepcopy(value)

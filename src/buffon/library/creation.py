@@ -29,7 +29,7 @@ def exact_dtype(dtype: Any) -> DType:
     return np.dtype(dtype)
 
 
-@implements("numpy", "array copy ndarray.copy ndarray.astype")
+@implements("numpy", "array ndarray.astype")
 def array(
     value: Value, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0, order: str = "K"
 ) -> Value:
@@ -48,6 +48,16 @@ def asarray(value: Value, dtype: Any = None) -> Value:
     return array(value, dtype, copy=False)
 
 
+@implements("numpy", "ndarray.tolist")
+def tolist(a: Value) -> Value:
+    return [tolist(row) for row in a] if a.shape else cast(a, dtype_of(a), plain=True)
+
+
+implements("numpy", "copy ndarray.copy")(lambda a, order="K": array(a))
+implements("numpy", "ascontiguousarray")(lambda a, dtype=None: array(a, dtype, copy=False, ndmin=1))
+implements("numpy", "fromiter")(lambda items, dtype: array(list(items), dtype))
+implements("numpy", "iterable")(lambda a: not isinstance(a, Traced) or bool(a.shape))
+
 implements("numpy", "float64")(lambda value: array(value, np.float64))
 implements("numpy", "int64")(lambda value: array(value, np.int64))
 implements("numpy", "atleast_1d")(lambda value: array(value, copy=False, ndmin=1))
@@ -62,7 +72,9 @@ def full(shape: Any, fill_value: Value, dtype: Any = None) -> Value:
 @implements("numpy", "full_like")
 def full_like(a: Value, fill_value: Value, dtype: Any = None, shape: Any = None) -> Value:
     make = full if isinstance(fill_value, Traced) else np.full
-    return make(shape_of(a) if shape is None else shape, fill_value, dtype or dtype_of(a))
+    return make(
+        shape_of(a) if shape is None else shape, fill_value, dtype or getattr(a, "dtype", dtype_of(a))
+    )
 
 
 implements("numpy", "zeros_like empty_like")(lambda a, dtype=None, shape=None: full_like(a, 0, dtype, shape))

@@ -1,7 +1,7 @@
-"""The four routines that all linear algebra here is built on: `cholesky`, `solve_lower`, `solve` and `slogdet`.
+"""The routines that all linear algebra here is built on: `cholesky`, `solve_lower`, `solve` and `slogdet`.
 
-Each takes one square matrix of floats. They work a row or a column at a time (Crout's order), so all the cubic work
-is in `_products`, which keeps its sums in registers.
+Each takes one square matrix of floats. They work a row or a column at a time (Crout's order), so all the
+cubic work is in `_products`, which keeps its sums in registers.
 """
 
 import numpy as np
@@ -60,7 +60,7 @@ def slogdet(a: Value) -> tuple[Value, Value]:
 
 
 def _lu(a: Value) -> tuple[Value, Value, Value]:
-    """`a[order] == L @ U` by partial pivoting: L and U in one matrix, `order`, and the sign of that permutation."""
+    """`a[order] == L @ U` by partial pivoting: L and U in one matrix, `order`, and its sign."""
     index = np.arange(len(a))
     both, order, sign = writable_copy(a), writable_copy(index, INT), writable_copy([1.0])
 
@@ -81,7 +81,8 @@ def _lu(a: Value) -> tuple[Value, Value, Value]:
 def _swap(rows: Traced, j: Value, other: Value) -> None:
     """Exchange row `j` with a row that is no earlier."""
     if len(rows) > MOST_UNROLLED:
-        rows[j], rows[other] = rows[other].copy(), rows[j].copy()
+        pair = np.stack([j, other])
+        rows[pair] = rows[pair[::-1]]  # one write, which can be made in place
         return
     for k in range(j + 1, len(rows)):  # selecting keeps a small matrix in registers
         rows[j], rows[k] = np.where(other == k, rows[k], rows[j]), np.where(other == k, rows[j], rows[k])

@@ -1,4 +1,4 @@
-"""Counted loops for library code. They trace faster than interpreted ones, and their counters have known bounds."""
+"""Counted loops for library code: quicker to trace than interpreted ones, and with known bounds."""
 
 from collections.abc import Callable
 

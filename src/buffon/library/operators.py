@@ -53,6 +53,3 @@ def _python_differs(name: str, ufunc: np.ufunc, operands: tuple[Value, ...], res
 
 for _name, _ufunc in _UFUNCS.items():
     implements("operator", _name)(_operator(_name, _ufunc))
-
-implements("operator", "getitem")(indexing.getitem)
-implements("operator", "setitem", always=True)(indexing.setitem)

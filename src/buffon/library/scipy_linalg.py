@@ -28,8 +28,10 @@ def cholesky(a: Value, lower: bool = False, overwrite_a: bool = False, check_fin
 
 @_implements("cho_factor")
 def cho_factor(a: Value, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Value:
-    """SciPy leaves the other triangle unspecified."""
-    return cholesky(a, lower, check_finite=check_finite), lower
+    """As in LAPACK, the other triangle keeps what it held."""
+    factor = cholesky(a, lower, check_finite=check_finite)
+    used = np.tri(factor.shape[-1], dtype=bool)
+    return np.where(used if lower else used.T, factor, operand(a)), lower
 
 
 def _substitute(lower: bool, a: Value, b: Value) -> Value:

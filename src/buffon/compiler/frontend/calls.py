@@ -14,11 +14,10 @@ from buffon.compiler import table
 from buffon.compiler.frontend.scope import assigned
 from buffon.compiler.frontend.sequences import Sequence, pick
 from buffon.compiler.frontend.shadow import Shadow
-from buffon.compiler.indexing import getitem, setitem
 from buffon.compiler.merging import UNSET
 from buffon.compiler.tracing import Untraceable
 from buffon.compiler.trees import rebuild
-from buffon.compiler.values import Traced, Value, is_traced
+from buffon.compiler.values import Traced, Value, Wrapper, is_traced
 
 # Python may run these libraries on known values while we trace: what they return depends on their arguments alone.
 _PURE = {
@@ -169,11 +168,19 @@ class Calls(Shadow):
                 (owner, *args),
                 getattr(type(owner), function.__name__),
             )
+        elif entry is None and isinstance(owner, np.ufunc) and function.__name__ != "__call__":
+            function, args = getattr(np.ufunc, function.__name__), (owner, *args)
+            entry = table.lookup(function)
         elif entry is None and isinstance(owner, _CONTAINERS):
             return self._container_method(function, owner, args, kwargs)
         elif entry is None and not isinstance(function, types.FunctionType | type):
             if table.lookup(type(function).__call__) or _is_users(type(function).__call__):
                 return self.call(type(function).__call__, (function, *args), kwargs)
+        if entry is not None and isinstance(kwargs.get("out"), Traced | np.ndarray):
+            return self._into(function, args, **kwargs)
+        compiled = entry is not None or (owner is not None and _package(function) == "buffon")
+        if compiled and (result := self.intercepted(function, args, kwargs)) is not NotImplemented:
+            return result
         if entry is not None and entry.always:
             return self.adopt(entry.function(*args, **kwargs))
         if isinstance(function, types.FunctionType) and _is_users(function):
@@ -188,6 +195,23 @@ class Calls(Shadow):
             return self.adopt(entry.function(*args, **kwargs))
         self._allow(function, owner, kwargs, traced)
         return self.adopt(function(*args, **kwargs))
+
+    def _into(self, function: Any, args: Any, /, *, out: Value, **kwargs: Value) -> Value:
+        """A call with `out=`. A ufunc leaves `out` as it is where `where=` is false."""
+        where = self.resolve(kwargs.pop("where", True)) if isinstance(function, np.ufunc) else True
+        result = self.call(function, args, kwargs)
+        self.setitem(out, ..., result if where is True else np.where(where, result, self.resolve(out)))
+        return out
+
+    def intercepted(self, function: Any, args: Any, kwargs: Any) -> Value:
+        """The result of a call that an argument's type takes over, or `NotImplemented`."""
+        for value in (*args, *kwargs.values()):
+            interceptor = value.call if isinstance(value, Wrapper) else table.INTERCEPTORS.get(type(value))
+            if interceptor:
+                resolved = [self.resolve(arg) for arg in args], self.resolve(kwargs)
+                traced = is_traced(resolved) or _package(function) == "buffon"
+                return self.adopt(interceptor(function, *resolved)) if traced else NotImplemented
+        return NotImplemented
 
     def _allow(self, function: Any, owner: Any, kwargs: Any, traced: bool) -> None:
         """Refuse to run natively what may have an effect, or cannot take traced values."""
@@ -232,10 +256,10 @@ class Calls(Shadow):
         return instance
 
     def getattr(self, owner: Any, name: str) -> Value:
-        if isinstance(owner, Traced):
+        if isinstance(owner, Traced | Wrapper):
             return getattr(owner, name)
         if isinstance(owner, np.ndarray):  # its attributes are views, or methods that `call` redirects
-            return getattr(owner, name)
+            return owner.reshape(-1, copy=False) if name == "flat" else getattr(owner, name)
         written = self.written_attribute(owner, name)
         if written is not UNSET:
             return assigned(written, f".{name}")
@@ -258,16 +282,20 @@ class Calls(Shadow):
 
     def getitem(self, container: Any, key: Any) -> Value:
         key = self.resolve(key)
-        if _is_users(getattr(type(container), "__getitem__", len)):
+        method = getattr(type(container), "__getitem__", len)
+        if _is_users(method) or (
+            isinstance(key, tuple | Traced) and method is not len and table.lookup(method)
+        ):
             return self.call(container.__getitem__, (key,), {})
         if isinstance(container, dict) and key not in container and hasattr(container, "__missing__"):
             self.touch(container)
         current = self.current(container)
         if isinstance(key, Traced) and isinstance(current, list | tuple | range):
             return pick(self.resolve(current), key)
-        if isinstance(current, Traced) or is_traced(key):
+        if isinstance(current, Traced | Wrapper) or is_traced(key):
             # A view of a known array must stay tied to it, in case either is written.
             tied = isinstance(current, np.ndarray) and current.ndim > 1 and not self.is_outside(current)
+            getitem = table.ENTRIES["operator:getitem"].function
             return self.adopt(getitem(self.shadow_of(current) if tied else current, key))
         item = current[key]
         library = not isinstance(current, np.ndarray | list | tuple | dict)
@@ -275,7 +303,7 @@ class Calls(Shadow):
 
     def setitem(self, container: Any, key: Any, value: Value) -> None:
         if isinstance(container, Traced | np.ndarray):
-            setitem(container, self.resolve(key), self.resolve(value))
+            table.ENTRIES["operator:setitem"].function(container, self.resolve(key), self.resolve(value))
         elif isinstance(container, list | dict):
             self.touch(self.current(container))
             container[self.resolve(key)] = value

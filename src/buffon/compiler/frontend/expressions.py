@@ -79,12 +79,16 @@ class Expressions(Calls):
     def operate(self, function: Callable[..., Value], *operands: Value) -> Value:
         if any(isinstance(operand, Traced | np.ndarray | np.generic) for operand in operands):
             # NumPy cannot convert a list that holds traced values.
-            operands = tuple(as_operand(x) if is_traced(x) else x for x in map(self.resolve, operands))
+            operands = tuple(
+                as_operand(x) if isinstance(x, list | tuple) and is_traced(x) else x
+                for x in map(self.resolve, operands)
+            )
         else:  # joining or repeating lists keeps their items as they are
             operands = tuple(
                 self.current(x) if isinstance(x, list | tuple) else self.resolve(x) for x in operands
             )
-        return self.adopt(function(*operands))
+        result = self.intercepted(function, operands, {})
+        return self.adopt(function(*operands)) if result is NotImplemented else result
 
     def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
         if isinstance(target, ast.Name):

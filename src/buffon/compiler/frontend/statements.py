@@ -14,7 +14,7 @@ from buffon.compiler.frontend.scope import Call, Scope
 from buffon.compiler.frontend.sequences import sequence
 from buffon.compiler.merging import UNSET
 from buffon.compiler.tracing import Cell, Untraceable, active
-from buffon.compiler.values import Traced, Value, dtype_of, fail, is_traced, shape_of
+from buffon.compiler.values import Traced, Value, Wrapper, dtype_of, fail, is_traced, shape_of
 
 MOST_TRIPS = 2**27  # of a `while`: compiled code cannot be interrupted, so past this Python takes the point
 _UNROLLED_NODES = 120  # a loop that would add more than this becomes a loop in the graph
@@ -201,6 +201,9 @@ class Statements(Expressions):
         if not isinstance(old, Traced | np.ndarray) and hasattr(old, "__iadd__"):
             raise Untraceable(f"changing a {type(old).__name__} in place is not compiled")
         new = self.operate(function, old, change)
+        if isinstance(old, Wrapper):
+            old.assign(new)
+            return old
         if not isinstance(old, Traced | np.ndarray) or not old.shape:
             return new
         if shape_of(new) != old.shape or not np.can_cast(dtype_of(new), dtype_of(old), "same_kind"):
