@@ -1,4 +1,4 @@
-"""How `Stream`'s methods take arguments, refuse them and give results, all as `numpy.random.Generator`'s do."""
+"""How `Stream`'s methods take arguments, refuse them and give results, all as NumPy's do."""
 
 import functools
 import inspect

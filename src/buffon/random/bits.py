@@ -40,7 +40,7 @@ def _mix(word: Value) -> Value:
 
 
 def seed(key: Value, purpose: int, number: Value) -> Value:
-    """The four words, along the last axis, that start stream `number` of those that `key` has for a `purpose`.
+    """The four words, along the last axis, that start stream `number` of those `key` has for a `purpose`.
 
     Each word is a full hash, so the stream needs none of SFC64's usual warm-up.
     """

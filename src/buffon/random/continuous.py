@@ -101,8 +101,8 @@ def truncated_normal(rng: Bits, shape: Shape, low: Value, high: Value) -> Value:
 def _gamma_from_one(rng: Bits, shape: Shape, a: Value) -> Value:
     """Marsaglia and Tsang (2000), for `a >= 1`: `d (1 + t)³`, where `t` is nearly normal.
 
-    The log of the chance of accepting is `-3d ∫₀ᵗ s³ / (1 + s) ds`, which is at least `-3d t⁴ / (4 min(1, 1 + t))`.
-    That squeeze leaves about `0.03 / d` of candidates in doubt, where the paper's leaves 8% and so one in most vectors.
+    The log of the chance of accepting is `-3d ∫₀ᵗ s³ / (1 + s) ds >= -3d t⁴ / (4 min(1, 1 + t))`. That
+    squeeze leaves about `0.03 / d` of candidates in doubt. The paper's leaves 8%, so one in most vectors.
     """
 
     def propose(shape: Shape, d: Value, c: Value) -> tuple[Value, Value, Value]:
@@ -118,19 +118,24 @@ def _gamma_from_one(rng: Bits, shape: Shape, a: Value) -> Value:
     return d * (root * root * root)
 
 
+def _boosted(rng: Bits, shape: Shape, a: Value) -> Value:
+    return _gamma_from_one(rng, shape, np.where(a < 1.0, a + 1.0, a)[()])
+
+
+def _log_shrinkage(rng: Bits, shape: Shape, a: Value) -> Value:
+    """A gamma variate of shape `a + 1`, times `u ** (1 / a)`, has shape `a`."""
+    return np.where(a < 1.0, np.log(uniform(rng, shape)) / np.maximum(a, 1e-300), 0.0)[()]
+
+
 def gamma_in_parts(rng: Bits, shape: Shape, a: Value) -> tuple[Value, Value]:
-    """`(g, e)` such that `g * exp(e)` is a gamma variate. For a tiny `a` that underflows, though its ratios do not."""
-    small = a < 1.0
-    return _gamma_from_one(rng, shape, np.where(small, a + 1.0, a)[()]), branch(
-        np.any(small),
-        lambda: np.where(small, np.log(uniform(rng, shape)) / np.maximum(a, 1e-300), 0.0)[()],
-        lambda: np.zeros(shape)[()],
-    )
+    """`(g, e)` for the variate `g * exp(e)`, which underflows for a tiny `a` though its ratios do not."""
+    factor = _boosted(rng, shape, a)
+    return factor, branch(np.any(a < 1.0), lambda: _log_shrinkage(rng, shape, a), lambda: np.zeros(shape)[()])
 
 
 def gamma(rng: Bits, shape: Shape, a: Value) -> Value:
-    factor, exponent = gamma_in_parts(rng, shape, a)
-    return branch(np.any(a < 1.0), lambda: factor * np.exp(exponent), lambda: factor)
+    factor = _boosted(rng, shape, a)
+    return branch(np.any(a < 1.0), lambda: factor * np.exp(_log_shrinkage(rng, shape, a)), lambda: factor)
 
 
 def beta(rng: Bits, shape: Shape, a: Value, b: Value) -> Value:

@@ -13,14 +13,14 @@ from buffon.random.looping import by_rejection, either, empty, for_loop, item, w
 
 _LARGE_MEAN = 10.0  # Hörmann's constants hold from here on
 
-# What Stirling's formula for log Γ(z) leaves out, at z = 1, 2, ...; beyond these, three terms are good to 2e-12.
+# What Stirling's formula for log Γ(z) leaves out, at z = 1, 2, ...; beyond, three terms are good to 2e-12.
 _STIRLING_ERRORS = np.array(
     [math.lgamma(z) - (z - 0.5) * math.log(z) + z - 0.5 * math.log(2 * math.pi) for z in range(1, 17)]
 )
 
 
 def _log_poisson(k: Value, mean: Value) -> Value:
-    """The log of the Poisson chance of `k` times `√(2π mean)`, without the cancellation of `k log(mean) - log k!`."""
+    """`log(√(2π mean) P(k))` for Poisson's `P`, without the cancellation in `k log(mean) - log k!`."""
     z, known = k + 1.0, len(_STIRLING_ERRORS)
     inverse, small = 1.0 / z, (k >= 0.0) & (k < known)
     series = inverse * (1 / 12 - inverse * inverse * (1 / 360 - inverse * inverse * (1 / 1260)))
@@ -29,7 +29,7 @@ def _log_poisson(k: Value, mean: Value) -> Value:
 
 
 def _by_search(rng: Bits, shape: Shape, first: Value, ratio: Callable[[Value], Value]) -> Value:
-    """Inversion from 0 upwards. `first` is the chance of 0, and `ratio(k)` that of `k` over that of `k - 1`."""
+    """Inversion from 0 upwards, given `first = P(0)` and `ratio(k) = P(k) / P(k - 1)`."""
 
     def step(count: Value, k: Value, chance: Value, rest: Value) -> tuple[Value, ...]:
         chance = chance * ratio(k)
@@ -62,9 +62,9 @@ def _large_poisson(rng: Bits, shape: Shape, mean: Value) -> Value:
 
     root = np.sqrt(mean)
     b = 0.931 + 2.53 * root
-    return by_rejection(
-        propose, shape, (mean, b, (1.1239 + 1.1328 / (b - 3.4)) * math.sqrt(2 * math.pi) * root)
-    )
+    # The published hat dips up to 0.6% below the chances at some means, so it is raised by 1%.
+    scale = 1.01 * (1.1239 + 1.1328 / (b - 3.4)) * math.sqrt(2 * math.pi) * root
+    return by_rejection(propose, shape, (mean, b, scale))
 
 
 def poisson(rng: Bits, shape: Shape, mean: Value) -> Value:
@@ -113,7 +113,7 @@ def binomial(rng: Bits, shape: Shape, n: Value, p: Value) -> Value:
 
 
 def multinomial(rng: Bits, shape: Shape, n: Value, p: Value) -> Value:
-    """Counts shaped `(*shape, categories)`, each binomial given those before it. The last takes what is left."""
+    """Counts shaped `(*shape, categories)`, each binomial given those before it. The last takes the rest."""
     categories = p.shape[-1]
     left = 1.0 - (np.cumsum(p, axis=-1) - p)
     shares = np.where(left > p, p / left, p > 0.0)

@@ -15,7 +15,7 @@ _LARGEST_RESIDUAL = 1e-8  # as a correlation
 def factor(cov: Value, tol: float) -> tuple[Value, Value]:
     """`(root, failed)`, where `root @ root.T` is `cov` unless `failed`.
 
-    It is Cholesky's factor wherever that exists, so that a matrix gives the same draws whether it is traced or known.
+    It is Cholesky's factor wherever that exists, so a matrix gives the same draws whether traced or known.
     """
     if is_traced(cov):
         root, rest = empty(cov.shape, FLOAT), writable(cov)
@@ -24,7 +24,7 @@ def factor(cov: Value, tol: float) -> tuple[Value, Value]:
     root = _known_cholesky(cov)
     if not _is_large(cov - root @ root.T, cov):
         return root, False
-    # Elimination without pivoting can fail on a matrix that is nearly singular. NumPy's own factor and test follow.
+    # Elimination without pivoting can fail on a nearly singular matrix. This is NumPy's factor and test.
     _, values, vectors = np.linalg.svd(cov)
     root = vectors.T * np.sqrt(values)
     return root, not np.allclose(root @ root.T, cov, rtol=tol, atol=tol)

@@ -1,4 +1,4 @@
-"""How a `Stream` draws from SciPy's families. Parameters have SciPy's meaning and order, before `loc` and `scale`."""
+"""How a `Stream` draws from SciPy's families, with SciPy's parameters, before `loc` and `scale` apply."""
 
 from collections.abc import Callable
 from typing import Any

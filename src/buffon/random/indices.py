@@ -22,7 +22,7 @@ def _high_word(a: Value, b: Value) -> Value:
 
 
 def below(rng: Bits, shape: Shape, count: Value) -> Value:
-    """Exactly uniform on `range(count)`, by Lemire's (2019) multiplication. Counts wrap, so 0 stands for 2**64."""
+    """Exactly uniform on `range(count)`, by Lemire's (2019) multiplication. A count of 0 stands for 2**64."""
 
     def propose(shape: Shape, count: Value) -> tuple[Value, Value]:
         word = rng.bits(shape)
@@ -75,7 +75,7 @@ def shuffled(rng: Bits, size: int, count: int) -> Value:
 
 
 def distinct(rng: Bits, size: int, count: int) -> Value:
-    """`size` different members of `range(count)` in random order. A few from many need no list of them all."""
+    """`size` different members of `range(count)` in random order. A few from many need no list of all."""
     if size * size > count:
         return shuffled(rng, size, count)
     chosen = writable(np.full(size, -1))

@@ -1,4 +1,4 @@
-"""Loops for samplers. They run natively, which traces faster than interpreting, and work outside a trace too."""
+"""Loops for samplers. They trace natively, which is faster than interpreting, and also run outside one."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -32,14 +32,17 @@ def while_loop(going: Value, body: Callable[..., tuple[Value, ...]], *state: Val
     return last
 
 
-def for_loop(count: int, body: Callable[[Value], object]) -> None:
-    """`for k in range(count): body(k)`. The body may write into arrays that are `writable`."""
+def for_loop(count: int, body: Callable[[Value], object], *, unroll: int = 4) -> None:
+    """`for k in range(count): body(k)`. The body may write into arrays that are `writable`.
+
+    Up to `unroll` trips are written out, which lets small arrays live in registers.
+    """
 
     def step(k: Value) -> Value:
         body(k)
         return k + 1 < count
 
-    if is_tracing() and count > 1:
+    if is_tracing() and count > unroll:
         loop(True, step, 0, count)
     else:
         for k in range(count):
@@ -81,9 +84,9 @@ def by_rejection(
 ) -> Value:
     """An accepted candidate for each element.
 
-    `propose(shape, *parameters)` gives `(doubtful, candidate, *evidence)`, and runs once for the whole array. Only
-    doubtful elements go on, one at a time, so a group of lanes usually skips the rest. If doubt comes from a cheap
-    squeeze, `rejects(candidate, *evidence, *parameters)` is the exact test. NaN must never be rejected.
+    `propose(shape, *parameters)` gives `(doubtful, candidate, *evidence)`, and runs once for the whole array.
+    Only doubtful elements go on, one at a time, so a group of lanes usually skips the rest. If doubt comes
+    from a cheap squeeze, `rejects(candidate, *evidence, *parameters)` is the exact test. NaN must pass.
     """
 
     def settle(proposal: Sequence[Value], own: Sequence[Value]) -> Value:
@@ -104,7 +107,7 @@ def by_rejection(
         results[k] = settle([item(part, k) for part in (doubtful, results, *evidence)], own)
 
     if is_tracing():
-        for_loop(len(results), repair)
+        for_loop(len(results), repair, unroll=1)
     else:
         for k in np.flatnonzero(doubtful):
             repair(k)

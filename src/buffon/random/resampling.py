@@ -1,7 +1,7 @@
 """Resampling: indices drawn in proportion to weights, in time linear in the number of both.
 
-Every scheme places `n` sorted points along the cumulative weights (Douc, Cappé and Moulines 2005). Counting the points
-below each cumulative weight takes the place of the usual search for each point.
+Every scheme places `n` sorted points along the cumulative weights (Douc, Cappé and Moulines 2005).
+Counting the points below each cumulative weight takes the place of the usual search for each point.
 """
 
 import numbers
@@ -42,7 +42,7 @@ def _stratified(weights: Array, n: int, rng: Generator) -> Array:
 
 
 def _multinomial(weights: Array, n: int, rng: Generator) -> Array:
-    """Sums of exponentials are sorted uniform points, and a stable sort merges two sorted runs in linear time."""
+    """Sums of exponentials are sorted uniform points; a stable sort merges two sorted runs in linear time."""
     points = rng.standard_exponential(n + 1)
     points.cumsum(out=points)
     boundaries = _boundaries(weights, points[-1])

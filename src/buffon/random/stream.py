@@ -1,7 +1,10 @@
 """`Stream`: the `rng` that compiled code draws from, with the methods of `numpy.random.Generator`.
 
-Outside a trace it makes the same draws in Python, and raises what NumPy raises. That is how compiled code is checked,
-and how its halts become exceptions. The draws are not NumPy's, whose algorithms branch too much for lanes.
+Outside a trace it makes the same draws in Python, and raises what NumPy raises. That is how compiled code is
+checked, and how its halts become exceptions. The draws are not NumPy's, whose algorithms do not suit lanes.
+
+`univariate.py` has most of the methods, and `arguments.py` what they share. The algorithms are in
+`continuous.py`, `counts.py` and `indices.py`, on the loops of `looping.py` and the words of `bits.py`.
 """
 
 import math

@@ -31,8 +31,8 @@ def as_distribution(spec: Any, name: str, settings: Settings) -> Distribution:
     ):
         raise TypeError(
             f"{name} must be a distribution; got {brief(spec)}. Give a frozen one from scipy.stats, such as "
-            "stats.norm(0, 1), a list or dict of those, a pair of functions (draw(rng), log_q(x)), or an object "
-            "with rvs and logpdf."
+            "stats.norm(0, 1), a list or dict of those, a pair of functions (draw(rng), log_q(x)), or an "
+            "object with rvs and logpdf."
         )
     return from_object(spec, Member.of(spec, name), name, settings)
 
@@ -101,8 +101,8 @@ class _List(_Independent):
         shapes = {part.example.shape[np.ndim(key) :] for key, part in self.parts}
         if len(shapes) > 1:
             raise ValueError(
-                f"the distributions in the list {name} must give draws of one shape; they give {sorted(shapes)}. "
-                "Use a dict for parameters of different shapes."
+                f"the distributions in the list {name} must give draws of one shape; they give "
+                f"{sorted(shapes)}. Use a dict for parameters of different shapes."
             )
         self._order = np.argsort(np.hstack([key for key, _ in self.parts]))
 

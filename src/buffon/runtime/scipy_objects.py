@@ -72,7 +72,7 @@ class Member:
         """None if `spec` is anything else."""
         if not (class_name(spec) and inherits(spec, "rv_frozen")):
             return None
-        family = getattr(sys.modules["scipy.stats"], spec.dist.name, None)
+        family: Any = getattr(sys.modules["scipy.stats"], spec.dist.name, None)
         if type(family) is not type(spec.dist):
             return None
         names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
@@ -80,13 +80,16 @@ class Member:
         *shapes, loc, scale = (np.array(given[key], float) for key in names)
         member = cls(family, tuple(shapes), loc, scale)
         with np.errstate(all="ignore"):
-            valid = not np.isnan(spec.support()).any() and np.isfinite(loc + scale).all()
+            low, high = spec.support()
+        if np.shape(low) != member.shape:  # a parameter is itself a vector, as for poisson_binom
+            return None
+        valid = not np.isnan([low, high]).any() and np.isfinite(loc).all() and np.isfinite(scale).all()
         if not valid or (member.discrete and np.any(loc % 1)):
             shown = ", ".join(f"{key}={given[key]}" for key in names[: -1 if member.discrete else None])
             raise ValueError(
                 f"{name} has invalid parameters: {family.name}({shown}). See help(stats.{family.name})."
             )
-        return member if np.shape(spec.support()[0]) == member.shape else None
+        return member
 
     @classmethod
     def joined(cls, members: "list[Member]") -> "Member":

@@ -12,7 +12,7 @@ import numpy as np
 from buffon.compiler.graph import FLOAT, INT, WORD, Array
 from buffon.compiler.program import call_python
 from buffon.compiler.trees import leaves, map_leaves
-from buffon.compiler.values import Value, cast, dtype_of
+from buffon.compiler.values import Value, dtype_of
 from buffon.random.bits import numpy_generator, seed
 from buffon.random.families import MULTIVARIATE, UNIVARIATE
 from buffon.random.stream import Stream
@@ -63,7 +63,7 @@ class Pair(Distribution):
     ) -> None:
         self._draw = UserFunction(draw, f"{name}[0]", (), Output(), settings, draws=True)
         self._draws = restarting(lambda: self._draw.evaluate(words=_EXAMPLE_WORDS))
-        self._make = lambda: UserFunction(log_q, f"{name}[1]", (self.example,), LogDensity(), settings)
+        self._log_q, self._name, self._settings = log_q, f"{name}[1]", settings
         self._density: list[UserFunction] = []
 
     @property
@@ -79,10 +79,9 @@ class Pair(Distribution):
 
     def log_density(self, x: Point) -> Value:
         # Draws that began as integers may have turned out to be floats since the last trace.
-        dtypes = map_leaves(dtype_of, (self.example,))
-        self._density = [f for f in self._density if map_leaves(dtype_of, f.examples) == dtypes] or [
-            self._make()
-        ]
+        examples = (self.example,)
+        if not any(map_leaves(dtype_of, f.examples) == map_leaves(dtype_of, examples) for f in self._density):
+            self._density = [UserFunction(self._log_q, self._name, examples, LogDensity(), self._settings)]
         return self._density[0](x)
 
     def check(self, points: Point) -> None:
@@ -101,7 +100,7 @@ class _PythonDraws:
 
 
 class _Object(Distribution):
-    """Anything with `rvs` and `logpdf` or `logpmf`. Both are called for whole batches, as a call to SciPy is slow."""
+    """Anything with `rvs` and `logpdf` or `logpmf`. Both get whole batches, as a call to SciPy is slow."""
 
     def __init__(self, spec: Any, name: str, settings: Settings) -> None:
         self._spec, self._name = spec, name
@@ -144,8 +143,8 @@ class _Object(Distribution):
             draws.dtype, example.dtype, "same_kind"
         ):
             raise ValueError(
-                f"{self._name}.rvs(size={len(words)}) must return as many points of {example.dtype} and shape "
-                f"{example.shape}, as it did before; it returned {draws.dtype} of shape {draws.shape}."
+                f"{self._name}.rvs(size={len(words)}) must return as many points of {example.dtype} and "
+                f"shape {example.shape}, as it did before; it returned {draws.dtype} of shape {draws.shape}."
             )
         return draws.reshape(len(words), *example.shape)  # SciPy drops a batch axis of length 1
 
