@@ -1,6 +1,7 @@
 """`buffon.integrate`, `buffon.expect` and `buffon.simulate`."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,7 @@ def integrate(
     args: tuple[Any, ...] = (),
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     compile: Compile = "auto",
     vectorized: bool = False,
@@ -45,7 +47,7 @@ def integrate(
     >>> abs(area.value - 3.14159) < 4 * area.stderr < 0.013
     True
     """
-    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds)
+    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
     one_of("method", method, ("auto", "mc"))
     goal, box = Goal.checked(n, rtol, atol, max_evals), Box.checked(bounds)
     integrand = OverBox(f, box, settings)
@@ -68,6 +70,7 @@ def expect(
     args: tuple[Any, ...] = (),
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     compile: Compile = "auto",
     vectorized: bool = False,
@@ -81,7 +84,7 @@ def expect(
     >>> abs(moment.value - 9) < 4 * moment.stderr < 0.06
     True
     """
-    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds)
+    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
     one_of("method", method, ("auto", "mc"))
     goal = Goal.checked(n, rtol, atol, max_evals)
     return _estimate(OverDistribution(h, dist, settings), goal, rng, settings)
@@ -98,6 +101,7 @@ def simulate(
     args: tuple[Any, ...] = (),
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     compile: Compile = "auto",
 ) -> Estimate:
@@ -110,7 +114,7 @@ def simulate(
     >>> abs(sevens.value - 1 / 6) < 4 * sevens.stderr < 0.002
     True
     """
-    settings = Settings.checked(args, threads, compile, False, progress, max_seconds)
+    settings = Settings.checked(args, threads, compile, False, progress, max_seconds, executor)
     goal = Goal.checked(n, rtol, atol, max_evals)
     return _estimate(Simulated(f, settings), goal, rng, settings)
 

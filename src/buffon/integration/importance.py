@@ -1,6 +1,7 @@
 """Importance sampling: draws from a proposal, weighted by the ratio of the target's density to the proposal's."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -38,6 +39,7 @@ def importance(
     args: tuple[Any, ...] = (),
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     compile: Compile = "auto",
     vectorized: bool = False,
@@ -54,7 +56,7 @@ def importance(
     >>> abs(constant.value - 0.918939) < 4 * constant.stderr < 0.01
     True
     """
-    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds)
+    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
     if n is not None and ess is not None:
         raise ValueError(f"give n or ess, not both; got n={n!r} and ess={ess!r}.")
     goal = None if n is not None else DEFAULT_ESS if ess is None else positive_number("ess", ess)

@@ -1,6 +1,7 @@
 """`buffon.gibbs`."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from typing import Any, Literal
 
 from buffon.compiler.trees import Tree
@@ -37,6 +38,7 @@ def gibbs(
     args: tuple[Any, ...] = (),
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     compile: Compile = "auto",
     vectorized: bool = False,
@@ -54,7 +56,7 @@ def gibbs(
     >>> abs(correlation.value - 0.9) < 4 * correlation.stderr < 0.1
     True
     """
-    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds)
+    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
     one_of("scan", scan, ("systematic", "random"))
     points, count = starting_points(init, starts, chains)
     plan = checked_plan(count, warmup, draws, thin, ess, max_evals)

@@ -1,6 +1,7 @@
 """`buffon.sample`."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any, Literal
 
 from buffon.mcmc.block import Block
@@ -34,6 +35,7 @@ def sample(
     args: tuple[Any, ...] = (),
     rng: Seed = None,
     threads: int | None = None,
+    executor: Executor | None = None,
     progress: bool | None = None,
     compile: Compile = "auto",
     vectorized: bool = False,
@@ -51,7 +53,7 @@ def sample(
     >>> abs(mean.value - 1) < 4 * mean.stderr < 0.1
     True
     """
-    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds)
+    settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
     kernel = (
         RandomWalk() if isinstance(method, str) and method == "auto" else checked_kernel(method, "method")
     )

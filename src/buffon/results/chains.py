@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,16 +82,22 @@ class Chains(Sampled):
         return Average(mean, running_chain_mean(x, mean), {})
 
     def map(
-        self, h: Callable[..., Any], *, rng: Seed = None, compile: Compile = "auto", vectorized: bool = False
+        self,
+        h: Callable[..., Any],
+        *,
+        rng: Seed = None,
+        compile: Compile = "auto",
+        vectorized: bool = False,
+        executor: Executor | None = None,
     ) -> Chains:
         """Chains that hold `h(x)` for each draw, or `h(x, rng)` if `rng` is given."""
-        values, reason = self._evaluate(h, rng, compile, vectorized, allow_infinite=True)
+        values, reason = self._evaluate(h, rng, compile, vectorized, executor, allow_infinite=True)
         mapped = self._copy_for_map(reason)
         mapped.draws = map_leaves(lambda x: x.reshape(*self._shape, *x.shape[1:]), values)
         mapped._staircase = False
         if extend := self._extend:
             mapped._extend = lambda draws: extend(draws).map(
-                h, rng=rng, compile=compile, vectorized=vectorized
+                h, rng=rng, compile=compile, vectorized=vectorized, executor=executor
             )
         return mapped
 

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -60,13 +61,18 @@ class Sampled(Result):
     def _remarks(self) -> list[str]: ...
 
     def expect(
-        self, h: Callable[[Any], Any] | None = None, *, compile: Compile = "auto", vectorized: bool = False
+        self,
+        h: Callable[[Any], Any] | None = None,
+        *,
+        compile: Compile = "auto",
+        vectorized: bool = False,
+        executor: Executor | None = None,
     ) -> Any:
         """An `Estimate` of the mean of `h(x)` under the target, or of `x` itself. A dict gives a dict of them."""
         if h is None:
             values, reason = self._points(), self.reason
         else:
-            values, reason = self._evaluate(h, None, compile, vectorized, allow_infinite=False)
+            values, reason = self._evaluate(h, None, compile, vectorized, executor, allow_infinite=False)
 
         def estimate(value: Tree, name: str) -> Any:
             if isinstance(value, dict):
@@ -97,10 +103,20 @@ class Sampled(Result):
         return estimate
 
     def _evaluate(
-        self, h: Callable[..., Any], rng: Seed, compile: Compile, vectorized: bool, *, allow_infinite: bool
+        self,
+        h: Callable[..., Any],
+        rng: Seed,
+        compile: Compile,
+        vectorized: bool,
+        executor: Executor | None,
+        *,
+        allow_infinite: bool,
     ) -> tuple[Tree, str | None]:
         """`h` at `_points`, and why this run or `h` was not compiled."""
-        points, settings = self._points(), Settings.checked((), self._threads, compile, vectorized)
+        points, settings = (
+            self._points(),
+            Settings.checked((), self._threads, compile, vectorized, executor=executor),
+        )
         if vectorized and rng is not None:
             raise ValueError("A function that draws takes one point at a time: leave out vectorized or rng.")
         example = map_leaves(lambda leaf: np.array(leaf[0]), points)

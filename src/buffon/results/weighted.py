@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -114,7 +115,13 @@ class Weighted(Sampled):
         )
 
     def map(
-        self, h: Callable[..., Any], *, rng: Seed = None, compile: Compile = "auto", vectorized: bool = False
+        self,
+        h: Callable[..., Any],
+        *,
+        rng: Seed = None,
+        compile: Compile = "auto",
+        vectorized: bool = False,
+        executor: Executor | None = None,
     ) -> Weighted:
         """The same weights on `h(x)`, or `h(x, rng)` if `rng` is given. Points of weight 0 get 0, with no call."""
 
@@ -123,7 +130,7 @@ class Weighted(Sampled):
             whole[self._counted] = values
             return whole
 
-        values, reason = self._evaluate(h, rng, compile, vectorized, allow_infinite=True)
+        values, reason = self._evaluate(h, rng, compile, vectorized, executor, allow_infinite=True)
         mapped = self._copy_for_map(reason)
         mapped.samples = map_leaves(spread, values)
         return mapped

@@ -1,6 +1,7 @@
 """`buffon.compile`, and applying a function to many points."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,7 @@ def compile(
     *,
     args: tuple[Any, ...] = (),
     threads: int | None = None,
+    executor: Executor | None = None,
     compile: Compile = "auto",
     vectorized: bool = False,
 ) -> Compiled:
@@ -93,5 +95,5 @@ def compile(
     >>> square.compiled, square([[1, 2], [3, 4]])
     (True, array([ 5., 25.]))
     """
-    settings = Settings.checked(args, threads, compile, vectorized)
+    settings = Settings.checked(args, threads, compile, vectorized, executor=executor)
     return Compiled(UserFunction(f, "f", (as_point(example, "example"),), Output(), settings))

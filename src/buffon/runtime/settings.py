@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -42,6 +43,7 @@ class Settings:
     vectorized: bool = False
     progress: bool | None = False
     max_seconds: float | None = None
+    executor: Executor | None = None
 
     @property
     def pointwise(self) -> "Settings":
@@ -57,14 +59,20 @@ class Settings:
         vectorized: bool = False,
         progress: bool | None = False,
         max_seconds: float | None = None,
+        executor: Executor | None = None,
     ) -> "Settings":
         if not isinstance(args, tuple | list):
             raise TypeError(
                 f"args must be a tuple; got a {type(args).__name__}. For one argument write args=(value,)."
+            )
+        if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+            raise TypeError(
+                f"executor must be a concurrent.futures executor; got {executor!r}. "
+                "For example, use `with ProcessPoolExecutor() as pool:` and pass executor=pool."
             )
         one_of("compile", compile, ("auto", True, False))
         one_of("vectorized", vectorized, (False, True))
         one_of("progress", progress, (None, True, False))
         threads = usable_cores() if threads is None else whole_number("threads", threads, most=4096)
         seconds = None if max_seconds is None else positive_number("max_seconds", max_seconds)
-        return cls(tuple(args), threads, compile, vectorized, progress, seconds)
+        return cls(tuple(args), threads, compile, vectorized, progress, seconds, executor)
