@@ -27,8 +27,8 @@ EDGES = [
     -math.inf,
     math.nan,
 ]
-ONE = """exp exp2 expm1 log log1p log2 log10 sqrt cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
-erf erfc gamma lgamma fabs degrees radians isnan isinf isfinite floor ceil trunc"""
+ONE = """exp exp2 expm1 log log1p log2 log10 sqrt cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh
+atanh erf erfc gamma lgamma fabs degrees radians isnan isinf isfinite floor ceil trunc"""
 TWO = "pow log fmod remainder atan2 hypot copysign isclose"
 
 
@@ -46,7 +46,7 @@ def assert_follows_python(function, points):
     compiled = assert_compiles(function, good, rtol=1e-14, atol=1e-300)
     for point in bad:
         with pytest.raises(
-            (ValueError, OverflowError, ZeroDivisionError), match="math|convert|division|negative"
+            (ValueError, OverflowError, ZeroDivisionError), match=r"math|convert|division|negative"
         ):
             compiled(np.array([*good * 20, point, *good * 20]))
 

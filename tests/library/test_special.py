@@ -31,7 +31,8 @@ def each(names, points, rtol=1e-13, atol=1e-300):
 
 CASES = [
     *each("expit logit log_expit softplus entr exprel exp10 ndtri erfinv erfcinv", grid(WHOLE_LINE)),
-    *each("ndtri_exp loggamma", grid([*LINE, np.inf, -np.inf])),
+    *each("ndtri_exp", grid([*LINE, np.inf, -np.inf])),
+    *each("loggamma", grid(WHOLE_LINE), atol=1e-15),  # near 1, SciPy's has only this absolute accuracy
     *each("ndtr log_ndtr", grid(WHOLE_LINE), 1e-12),
     *each("gammasgn gamma factorial", grid(WHOLE_LINE), 1e-12),
     *each("rgamma i0 i1 i0e i1e k0 k1 k0e k1e exp1 expi", grid(LINE), 1e-12),

@@ -16,8 +16,8 @@ LINE = np.concatenate(
 )
 PAIRS = np.concatenate([list(itertools.product(EDGES, EDGES)), rng.normal(size=(300, 2))])
 
-ONE = """tan arcsin arccos sinh cosh arcsinh arccosh arctanh log2 log10 exp2 cbrt sign signbit reciprocal deg2rad
-rad2deg round fix nan_to_num real imag modf"""
+ONE = """tan arcsin arccos sinh cosh arcsinh arccosh arctanh log2 log10 exp2 cbrt sign signbit reciprocal
+deg2rad rad2deg round fix nan_to_num real imag modf"""
 TWO = "arctan2 hypot float_power heaviside divmod isclose"
 
 

@@ -93,8 +93,9 @@ for _name in ("floor", "ceil", "trunc"):
 def _remainder(x: Value, y: Value) -> Value:
     size = np.abs(y)
     rest = np.fmod(x, 2 * size)  # with an even quotient, which ties must have
-    rest = np.where(2 * np.abs(rest) > size, rest - np.copysign(size, x), rest)
-    rest = np.where(2 * rest * np.sign(x) >= size, rest - np.copysign(size, x), rest)
+    beyond = 2 * np.abs(rest) > size
+    rest = np.where(beyond, rest - np.copysign(size, x), rest)
+    rest = np.where(beyond & (2 * rest * np.sign(x) >= size), rest - np.copysign(size, x), rest)
     return np.where(rest == 0, np.copysign(0.0, x), rest)
 
 

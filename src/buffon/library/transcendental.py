@@ -1,4 +1,4 @@
-"""NumPy's real functions that are compositions of the primitives. Each is within 4 ulp."""
+"""NumPy's real functions that are compositions of the primitives."""
 
 import functools
 import math
@@ -82,7 +82,7 @@ def cosh(x: Value) -> Value:
 @ufunc("arcsinh")
 @_odd
 def arcsinh(x: Value) -> Value:
-    return _log_of_double(x, x + x * (x / (1 + np.sqrt(1 + x * x))))
+    return _log_of_double(x, x * (1 + x / (1 + np.sqrt(1 + x * x))))
 
 
 @ufunc("arccosh")

@@ -130,7 +130,7 @@ def power(base: Value, exponent: Value) -> Value:
     if dtype == FLOAT:
         return elementwise("pow", base, exponent)
     fail(np.less(exponent, 0))
-    result = 1
+    result, base = 1, cast(base, INT)
     for bit in range(6):  # any larger exponent overflows, unless the base is 0, 1 or -1
         result, base = result * np.where(np.right_shift(exponent, bit) & 1, base, 1), base * base
     return result * np.where(np.greater(exponent, 63), base, 1)

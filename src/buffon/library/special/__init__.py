@@ -1,7 +1,7 @@
 """`scipy.special`, for real arguments. Nothing here imports SciPy.
 
-SciPy's ufuncs reach these versions when they are given a traced value. Its `logsumexp`, `softmax` and `log_softmax`
-are not ufuncs, so our own code imports ours.
+SciPy's ufuncs reach these versions when they are given a traced value. Its `logsumexp`, `softmax` and
+`log_softmax` are not ufuncs, so our own code imports ours.
 """
 
 from buffon.library.log_sums import log_softmax, logsumexp, softmax

@@ -1,4 +1,4 @@
-"""Bessel functions of orders 0 and 1: power series or the trapezium rule near zero, and Hankel's expansions beyond."""
+"""Bessel functions of orders 0 and 1: series or the trapezium rule near zero, Hankel's expansions beyond."""
 
 import functools
 import math

@@ -43,7 +43,9 @@ def gamma(x: Value) -> Value:
     whole = np.where(x > 1, np.minimum(np.rint(x), len(_FACTORIALS)), 1.0)
     index = cast(whole, INT) - 1
     factorial = getitem(_FACTORIALS, index) if is_traced(index) else _FACTORIALS[index]
-    return gammasgn(x) * factorial * np.exp(gammaln(x) - gammaln(whole))
+    small = np.abs(x) < 0.5  # the pole at zero is divided out, since its logarithm would cost digits
+    rest = np.exp(gammaln(np.where(small, x + 1, x)) - gammaln(whole))
+    return np.where(small, rest / x, gammasgn(x) * factorial * rest)
 
 
 special("rgamma")(lambda x: _sign(x) * np.exp(-gammaln(x)))
@@ -55,7 +57,7 @@ def factorial(n: Value) -> Value:
 
 
 def _log_rise(x: Value, step: Value) -> Value:
-    """`gammaln(x + step) - gammaln(x)`. For a large `x` the two would cancel, so their series are subtracted."""
+    """`gammaln(x + step) - gammaln(x)`. For a large `x` these cancel, so their series are subtracted."""
     end = x + step
 
     def by_stirling() -> Value:

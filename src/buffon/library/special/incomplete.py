@@ -1,7 +1,7 @@
 """Incomplete gamma and beta functions, and the distribution functions and integrals that they give.
 
-Each works out the smaller tail by a continued fraction: Legendre's for the upper gamma function, that of DiDonato
-and Morris (1992) for the beta function, and its limit for the lower gamma function.
+Each works out the smaller tail by a continued fraction: Legendre's for the upper gamma function, that of
+DiDonato and Morris (1992) for the beta function, and its limit for the lower gamma function.
 """
 
 import functools
@@ -23,9 +23,10 @@ Terms = Callable[[Value], tuple[Value, Value, Value]]
 
 
 def _fraction(first: Value, terms: Terms, wanted: Value) -> Value:
-    """`1 / (first + a₁ c₁ / (b₁ + a₂ c₂ / (b₂ + ...)))` where `wanted`, by Steed's method; `terms(m)` is a, c, b.
+    """`1 / (first + a₁ c₁ / (b₁ + a₂ c₂ / (b₂ + ...)))` where `wanted`, by Steed's method.
 
-    `c` may vanish, which ends the fraction but not its derivative: so the test for convergence keeps it from zero.
+    `terms(m)` gives a, c and b. `c` may vanish, which ends the fraction but not its derivative: so the test
+    for convergence keeps it from zero.
     """
     start = np.where(wanted, 1 / first, 0.0)
     state = Cell((real(start), real(start), real(start), frozen(np.abs(start))))

@@ -85,4 +85,4 @@ def huber(delta: Value, r: Value) -> Value:
 @special("pseudo_huber")
 def pseudo_huber(delta: Value, r: Value) -> Value:
     value = delta * r * (r / (delta + np.hypot(delta, r)))
-    return np.where(delta < 0, np.inf, np.where(delta == 0, 0.0, value))
+    return np.where(delta < 0, np.inf, np.where((delta == 0) | (r == 0), 0.0, value))

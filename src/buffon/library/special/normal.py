@@ -10,8 +10,8 @@ from buffon.library.formulas import negate_if, polynomial, rarely, real_function
 
 special = functools.partial(real_function, "scipy.special")
 
-# Normal quantiles, in the ranges and variables of Wichura (1988), with one tail range for his two. Each rational
-# function interpolates mpmath's values at Chebyshev points, spaced in the logarithm of a shifted variable.
+# Normal quantiles, in the ranges and variables of Wichura (1988), with one tail range for his two. Each
+# rational function interpolates mpmath's values at Chebyshev points in the logarithm of a shifted variable.
 # The quantile of ½ + q, over q, in 0.425² - q²:
 _CENTRE_ABOVE = (
     3.387132872796367, 153.84253433511407, 2741.5817119039707, 24378.749092357564, 113961.20973075506,
