@@ -85,6 +85,11 @@ def ramp(shape: Shape, strides: Shape) -> Node:
     return Node("ramp", (), shape, INT, strides)
 
 
+def empty(shape: Shape, dtype: DType) -> Node:
+    """An array whose contents do not matter."""
+    return Node("empty", (), shape, dtype)
+
+
 def row_major(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -107,6 +112,8 @@ def listing(region: Region) -> tuple[str, list[Any]]:
                 names[node] = f"{node.attr}{node.dtype.kind}"
             elif node.op == "ramp":
                 names[node] = f"ramp{node.shape}{node.attr}"
+            elif node.op == "empty":
+                names[node] = f"empty:{kind}"
             elif node.op == "const":
                 names[node] = f"{mention(node)}:{kind}"
             else:

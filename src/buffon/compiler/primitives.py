@@ -4,12 +4,13 @@ Elementwise ones broadcast their operands, and have a row each in `ELEMENTWISE`.
 
 | operation | meaning |
 | --- | --- |
-| `const`, `ramp`, `param` | see `graph.py` |
+| `const`, `ramp`, `empty`, `param` | see `graph.py` |
 | `take(a, positions)` | `a.flat[positions]` |
 | `put(a, positions, values)` | a copy of `a` with `values` at those flat positions; added to it if `attr` |
 | `reduce(a)` | `attr` is (elementwise operation, axes) |
 | `cond(test)` | the results of its first region if `test`, else of its second |
 | `loop(going, *starts)` | runs its region while `going`; the region gives `(going, *values)` again |
+| `custom(a, *inputs)` | `a`, with the derivative rules in `attr`; see `pullbacks.py` |
 | `load()`, `store(row, a)` | read and write the `Port` in `attr` |
 | `suspend()` | wait while Python serves the `Site` in `attr` |
 | `halt(test)` | end the whole call at the `Site` in `attr` if `test` |

@@ -114,6 +114,8 @@ class Program:
         for node in graph.walk():
             if node.op == "halt" and node.attr is None:
                 node.attr = Site(_internal_error)
+            elif node.op == "custom":  # all derivatives have been taken
+                node.op, node.args, node.attr = "broadcast", node.args[:1], None
         self._graph = graph
         self.suspends = any(node.op == "suspend" for node in graph.walk())
         self.fast = Variant(pruned(graph, evidence=self.suspends))

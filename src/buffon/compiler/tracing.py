@@ -90,6 +90,16 @@ class Trace:
             self.regions.pop()
 
     @contextmanager
+    def sharing_only_within(self, region: Region) -> Iterator[None]:
+        """For adding to an old region: the regions around it have since gained nodes that it cannot reach."""
+        hidden = [(outer, outer.known) for outer in self.regions if outer is not region]
+        for outer, _ in hidden:
+            outer.known = {}
+        yield
+        for outer, known in hidden:
+            outer.known = known
+
+    @contextmanager
     def journaled(self, writes: dict[Cell, Any] | None = None) -> Iterator[Journal]:
         """Every write in the body, and `writes` before it, is undone at its end."""
         journal = Journal()

@@ -9,13 +9,14 @@ import numpy as np
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.random.bits import Seed, root_key, seed
 from buffon.runtime.function import UserFunction, restarting
+from buffon.runtime.gradients import Gradient
 from buffon.runtime.outputs import Output
 from buffon.runtime.points import Point, as_point, take_points, widened
 from buffon.runtime.run import Pace
 from buffon.runtime.settings import Compile, Settings
 
 
-def apply(function: UserFunction, points: Tree, rng: Seed = None) -> Tree:
+def apply(function: UserFunction | Gradient, points: Tree, rng: Seed = None) -> Tree:
     """`function` at each of a batch of points, checked against Python, in pieces that Ctrl-C can get between."""
     count, key = len(next(leaves(points))), root_key(rng) if function.draws else None
 
@@ -41,6 +42,7 @@ class Compiled:
 
     def __init__(self, function: UserFunction) -> None:
         self._function = function
+        self._gradient: Gradient | None = None
         restarting(lambda: function.check(map_leaves(lambda leaf: leaf[None], function.examples[0])))
 
     @property
@@ -56,6 +58,13 @@ class Compiled:
     def __call__(self, points: Any) -> Any:
         """The function's value at each point. Points and values lie along axis 0."""
         return apply(self._function, self._batch(points))
+
+    def gradient(self, points: Any) -> Any:
+        """The gradient at each point, in the form of the points. It is 0 for integers in the example."""
+        points = self._batch(points)
+        if self._gradient is None or self._gradient.function is not self._function:
+            self._gradient = Gradient(self._function)
+        return apply(self._gradient, points)
 
     def _batch(self, points: Any) -> Point:
         points, example = as_point(points, "points"), self._function.examples[0]

@@ -55,6 +55,8 @@ class Arrays:
         if key not in memo:
             if is_literal(node):
                 memo[key] = self.code.constant(node.attr.item(), node.dtype.kind)
+            elif node.op == "empty":
+                memo[key] = self.code.constant(0, node.dtype.kind)
             elif node.op == "ramp":
                 memo[key] = self.position(index, node.attr)
             elif node in self.schedule.fused:
@@ -90,7 +92,7 @@ class Arrays:
         return target
 
     def copy(self, node: Node, target: Buffer, mask: Vec | None = None) -> Buffer:
-        if self.stored.get(node) is not target:
+        if self.stored.get(node) is not target and node.op != "empty":
             cost = self.schedule.cost(node) if node in self.schedule.fused else 1
             for index in self.indices(node.shape, cost):
                 target.set(self.position(index, row_major(node.shape)), self.element(node, index), mask)
