@@ -44,6 +44,13 @@ def test_soft_and_hard_extremes(ufunc):
     assert_compiles(lambda x: ufunc(x[0], x[1]), PAIRS, rtol=1e-15, atol=1e-15)
 
 
+def test_known_exponents():
+    exponents = [-4, -3, -2, -1, 0, 0.5, 1.5, 2, 3, 9]
+    assert_compiles(
+        lambda x: np.array([x**k for k in exponents]), LINE[-np.inf != LINE], rtol=1e-15, atol=1e-320
+    )
+
+
 def test_options():
     def results(x):
         return np.array(

@@ -40,7 +40,8 @@ def arctan2(y: Value, x: Value) -> Value:
     steep = np.abs(y) > np.abs(x)
     diagonal = np.copysign(np.where(y == 0, 0.0, 1.0), y) * np.copysign(1.0, x)
     undefined = (np.abs(y) == np.abs(x)) & ((y == 0) | np.isinf(y))
-    angle = np.arctan(np.where(undefined, diagonal, np.where(steep, x, y) / np.where(steep, y, x)))
+    ratio = np.divide(np.where(steep, x, y), np.where(steep, y, x))
+    angle = np.arctan(np.where(undefined, diagonal, ratio))
     half_turn = np.copysign(math.pi, y)
     return np.where(steep, half_turn / 2 - angle, np.where(np.signbit(x), half_turn + angle, angle))
 

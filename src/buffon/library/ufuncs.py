@@ -65,7 +65,7 @@ implements("numpy", "signbit")(lambda a: np.copysign(1.0, a) < 0)
 implements("numpy", "fmax")(lambda a, b: np.where(np.isnan(a), b, np.where(np.isnan(b), a, np.maximum(a, b))))
 implements("numpy", "fmin")(lambda a, b: np.where(np.isnan(a), b, np.where(np.isnan(b), a, np.minimum(a, b))))
 implements("numpy", "fix")(lambda a: np.trunc(operand(a)))
-implements("numpy", "divmod")(lambda a, b: (floor_divide(a, b), remainder(a, b)))
+implements("numpy", "divmod")(lambda a, b: (np.floor_divide(a, b), np.remainder(a, b)))
 implements("numpy", "real ndarray.real ndarray.conj ndarray.conjugate")(operand)
 implements("numpy", "imag ndarray.imag")(lambda a: np.zeros(shape_of(a), dtype_of(a))[()])
 
@@ -123,14 +123,15 @@ def power(base: Value, exponent: Value) -> Value:
         base, count = cast(base, dtype), float(exponent)
         if count == 0.5:
             return np.sqrt(base)
-        if count == -1 and dtype == FLOAT:
-            return 1.0 / base
+        if count in (-1, -2, -3, -4) and dtype == FLOAT:
+            return _by_squaring(1.0 / base, -int(count))
         if count.is_integer() and 0 <= count <= (8 if dtype == FLOAT else 64):
             return _by_squaring(base, int(count))
     if dtype == FLOAT:
         return elementwise("pow", base, exponent)
     fail(np.less(exponent, 0))
-    result, base = 1, cast(base, INT)
+    result: Value = 1
+    base = cast(base, INT)
     for bit in range(6):  # any larger exponent overflows, unless the base is 0, 1 or -1
         result, base = result * np.where(np.right_shift(exponent, bit) & 1, base, 1), base * base
     return result * np.where(np.greater(exponent, 63), base, 1)

@@ -33,20 +33,21 @@ def _fraction(first: Value, terms: Terms, wanted: Value) -> Value:
 
     def unfinished() -> Value:
         total, _, _, size = state.value
-        return np.any(size > 1e-16 * np.abs(total))
+        return size > 1e-16 * np.abs(total)
 
     def add_term(m: Value) -> Value:
         total, change, ratio, size = state.value
         a, c, b = terms(real(m))
-        following = np.where(wanted, 1 / (b + a * c * ratio), 0.0)
-        shrink = np.where(wanted, a * ratio * following, 0.0)
-        change = -np.where(wanted, c, 0.0) * shrink * change
-        size = size * frozen(np.abs(shrink) * np.maximum(np.abs(c), 1.0))
+        going = unfinished()  # the other elements stop, before their terms become slow subnormals
+        following = np.where(going, 1 / (b + a * c * ratio), 0.0)
+        shrink = a * ratio * following
+        change = np.where(going, -c * shrink * change, 0.0)
+        size = np.where(going, size * frozen(np.abs(shrink) * np.maximum(np.abs(c), 1.0)), 0.0)
         state.set((total + change, change, following, size))
-        return unfinished() & (m < _MOST_TERMS)
+        return np.any(unfinished()) & (m < _MOST_TERMS)
 
     if is_traced(start):
-        loop(unfinished(), add_term, 1, _MOST_TERMS + 1)
+        loop(np.any(unfinished()), add_term, 1, _MOST_TERMS + 1)
     else:
         all(add_term(m) for m in range(1, _MOST_TERMS + 1))
     fail(unfinished())
