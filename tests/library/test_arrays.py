@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 import operator
 
 import numpy as np
@@ -174,6 +175,8 @@ def test_callbacks_and_builtins():
         lambda a: sorted(a[0]) + sorted([a[1, 0], 0.5], key=abs, reverse=True),
         lambda a: [round(a[0, 0], 2), round(float(a[0, 1]), 1), max(a[0], key=abs)],
         lambda a: sum(a[k] for k in filter(lambda k: k != 1, range(3))) + next(row for row in a),
+        lambda a: sum(u @ v for u, v in itertools.combinations(a, 2)) + max(itertools.accumulate(a[0])),
+        lambda a: max({"u": a.item(1), "v": a[1, 1]}.values()) + np.isin(np.argmax(a, 0), [0, 2]),
         lambda a: a.clip(0, 1).dot(a[0]) + a.round(1)[:, 0],
     ]
     assert_table_compiles(table, normal_points(3, 4))

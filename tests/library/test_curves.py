@@ -95,6 +95,7 @@ def test_interp1d(options):
         lambda x, kind=kind: interpolate.interp1d(grid[::-2], x, kind, **options)(grid)
         for kind in ("linear", "cubic")
     ]
+    table += [lambda x: interpolate.interp1d(x, heights[:6], **options)(grid)]
     assert_table_compiles(table, PLACES, rtol=1e-10, atol=1e-12)
 
 

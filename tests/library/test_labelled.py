@@ -14,7 +14,10 @@ frame["gaps"] = [1.0, np.nan, 2.0, 4.0, np.nan, 3.0]
 def in_place(x):
     residual = alias = frame.a - x[0]
     residual -= x[1] * frame.b
-    return alias.values
+    total = np.zeros(6)
+    total[:] = frame.b
+    total += alias.abs()
+    return total
 
 
 def test_columns():

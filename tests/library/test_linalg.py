@@ -36,6 +36,17 @@ def test_stacks_and_products():
     assert_table_compiles(table, normal_points(6, 2, 2), rtol=1e-9)
 
 
+@pytest.mark.parametrize("n", [1, 2, 7])
+def test_spectra(n):
+    table = [
+        lambda a: np.linalg.eigvalsh(a),
+        lambda a: linalg.eigvalsh(np.ones((n, n)) * a[0, 0]),
+        lambda a: linalg.expm(a / 20),
+        lambda a: linalg.expm(30 * (a - a.T)),
+    ]
+    assert_table_compiles(table, normal_points(n, n), rtol=1e-10, atol=1e-12)
+
+
 def test_norms():
     table = [
         lambda a: [np.linalg.norm(a[0], order) for order in (None, 0, 1, 2, 4, np.inf, -np.inf)],

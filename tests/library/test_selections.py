@@ -67,7 +67,7 @@ def test_assignment():
         out, index = np.ones((9, 3)), np.where(x > 0)[0]
         out[index] = design[index] * x[index][:, None]
         out[np.where(design > x[0])] -= 1
-        out.T[design.T < x[1]] = 7
+        out.T[x[1] > design.T] = 7
         return out
 
     def into_integers(x):

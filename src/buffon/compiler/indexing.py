@@ -103,7 +103,8 @@ def _locate(array: Traced, key: Any) -> tuple[Array, Value]:
     if not is_traced(key):
         return np.asarray(layout[key]), array.offset
     items = _spell_out(key if isinstance(key, tuple) else (key,), array.ndim)
-    offset, axis, known = 0, 0, []
+    offset: Value = 0
+    axis, known = 0, []
     for item in items:
         if isinstance(item, Traced):
             offset = offset + _in_range(item, layout.shape[axis]) * (layout.strides[axis] // INT.itemsize)

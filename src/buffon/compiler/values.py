@@ -144,7 +144,7 @@ class Traced:
 
 
 class Wrapper:
-    """Traced numbers with more to them than an array has. The interpreter hands it every call that it is given to."""
+    """Traced numbers with more to them than an array has. It takes over each call that it is given to."""
 
     description: str
 

@@ -41,7 +41,9 @@ def _number(value: Value) -> Value:
 
 implements("builtins", "float")(lambda value: cast(_number(value), FLOAT, plain=True))
 implements("builtins", "int")(lambda value: cast(array(_number(value), INT), INT, plain=True))
-implements("numpy", "ndarray.item")(lambda a: cast(a.reshape(()), dtype_of(a), plain=True))
+implements("numpy", "ndarray.item")(
+    lambda a, k=None: cast(a.reshape(()) if k is None else a.ravel()[k], dtype_of(a), plain=True)
+)
 
 
 def _lookalike(value: Value) -> Any:
@@ -98,8 +100,8 @@ def _keyed(key: Any, item: Value) -> Value:
 def _best(beats: Callable[..., Value], *items: Value, key: Callable[[Value], Value] | None = None) -> Value:
     """Python keeps the earlier item unless the later one beats it, which decides what NaN does."""
     if len(items) == 1 and isinstance(items[0], Traced) and items[0].ndim == 1 and key is None:
-        first, extreme = items[0][0], (np.nanmax if beats is operator.gt else np.nanmin)(items[0])
-        return np.where(np.isnan(first), first, extreme)
+        a: Value = items[0]
+        return np.where(np.isnan(a[0]), a[0], np.nanmax(a) if beats is operator.gt else np.nanmin(a))
 
     def better(best: Value, item: Value) -> Value:
         wins = beats(_keyed(key, item), _keyed(key, best))
@@ -170,6 +172,15 @@ def _reduce(function: Any, iterable: Value, *initial: Value) -> Value:
     for item in items if initial else items[1:]:
         result = function(result, item)
     return result
+
+
+def _rearranging(function: Callable[..., Any], *args: Value, **options: Value) -> list[Value]:
+    """These never look inside an item, so they can run as they are."""
+    return list(function(*args, **options))
+
+
+for _name in ("accumulate", "chain", "combinations", "pairwise", "permutations", "product"):
+    implements("itertools", _name)(functools.partial(_rearranging, getattr(itertools, _name)))
 
 
 @implements("copy", "copy", always=True)

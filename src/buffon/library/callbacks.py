@@ -68,7 +68,7 @@ def apply_along_axis(func1d: Any, axis: int, arr: Value, *args: Value, **kwargs:
 
 @implements("numpy", "vectorize.__call__", always=True)
 def _vectorized(self: Any, *args: Value, **kwargs: Value) -> Value:
-    if self.signature is not None or self.excluded or self.pyfunc is np._NoValue:  # type: ignore[attr-defined]
+    if self.signature is not None or self.excluded or self.pyfunc is np._NoValue:
         raise Untraceable("np.vectorize is not compiled with signature= or excluded=, or as a bare decorator")
 
     def apply(*items: Value) -> Value:
@@ -83,6 +83,6 @@ def _vectorized(self: Any, *args: Value, **kwargs: Value) -> Value:
         raise Untraceable("np.vectorize is compiled for a function that returns one number")
     result = _map_rows(apply, first, FLOAT, *columns)
     if not self.otypes and dtype_of(first) == FLOAT and active().promotions > promotions:
-        # The first result fixes NumPy's type, and on some path it may be an integer, which truncates the rest.
+        # The first result fixes NumPy's type. On some path it may be an integer, which truncates the rest.
         fail((first == np.trunc(first)) & np.any(result != np.trunc(result)))
     return array(result, self.otypes[0] if self.otypes else dtype_of(first)).reshape(arrays[0].shape)

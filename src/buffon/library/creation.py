@@ -24,9 +24,10 @@ from buffon.compiler.values import (
 
 def exact_dtype(dtype: Any) -> DType:
     """The graph's type that is `dtype`. Narrower types round or wrap, which is not compiled."""
-    if widest(np.dtype(dtype)) != np.dtype(dtype):
-        raise Untraceable(f"converting to {np.dtype(dtype)} is not compiled")
-    return np.dtype(dtype)
+    wanted: DType = np.dtype(dtype)
+    if widest(wanted) != wanted:
+        raise Untraceable(f"converting to {wanted} is not compiled")
+    return wanted
 
 
 @implements("numpy", "array ndarray.astype")

@@ -1,4 +1,4 @@
-"""pandas columns beside traced values. Columns must share one index, and reductions skip NaN as pandas's do."""
+"""pandas columns beside traced values. They must share one index, and their reductions skip NaN."""
 
 from __future__ import annotations
 
@@ -18,8 +18,9 @@ from buffon.library.elementwise_calls import OPERATORS, is_ufunc
 
 # These see only the numbers, and give arrays.
 _TAKE_ARRAYS = (
-    "numpy:array asarray where dot inner outer einsum interp polyval searchsorted digitize diff trapezoid average "
-    "stack hstack vstack column_stack concatenate zeros_like ones_like full_like size shape linalg.norm linalg.solve",
+    "numpy:array asarray where dot inner outer einsum interp polyval searchsorted digitize diff trapezoid",
+    "numpy:average stack hstack vstack column_stack concatenate zeros_like ones_like full_like size shape",
+    "numpy:linalg.norm linalg.solve",
     "builtins:len sum",
     "scipy.special:logsumexp",
     "scipy.linalg:solve cho_solve solve_triangular",
@@ -42,6 +43,9 @@ class Column(Wrapper):
 
     def to_numpy(self) -> Value:
         return self.values
+
+    def abs(self) -> Column:
+        return Column(np.abs(self._numbers), self.index)
 
     def assign(self, value: Value) -> None:
         if dtype_of(value.values) != dtype_of(self._numbers):

@@ -11,7 +11,7 @@ from buffon.compiler.graph import FLOAT, Array, Shape
 from buffon.compiler.table import implements
 from buffon.compiler.tracing import Untraceable
 from buffon.compiler.values import Traced, Value, cast, operand
-from buffon.library import factorisations
+from buffon.library import factorisations, spectra
 from buffon.library.loops import tabulate
 
 _WELL_CONDITIONED = 1e4  # up to here, multiplying by the inverse loses at most this many ulp
@@ -30,7 +30,7 @@ def square(a: Value) -> Value:
     return a
 
 
-def _over_stack(function: Callable[..., Value], shape: Shape, *matrices: Value) -> Value:
+def over_stack(function: Callable[..., Value], shape: Shape, *matrices: Value) -> Value:
     """Apply a function of matrices, whose result has this `shape`, across broadcast leading axes."""
     stack = np.broadcast_shapes(*(a.shape[:-2] for a in matrices))
     if not stack:
@@ -46,7 +46,7 @@ def cholesky(a: Value, *, upper: bool = False) -> Value:
     a = square(a)
     if upper:
         return np.swapaxes(cholesky(np.swapaxes(a, -1, -2)), -1, -2)
-    return _over_stack(factorisations.cholesky, a.shape[-2:], a)
+    return over_stack(factorisations.cholesky, a.shape[-2:], a)
 
 
 def good_inverse(a: Array) -> Array | None:
@@ -73,7 +73,7 @@ def with_columns(solver: Callable[[Value, Value], Value], a: Value, b: Value) ->
         return with_columns(solver, a, b[:, None])[..., 0]
     if b.ndim == 0 or b.shape[-2] != a.shape[-1]:
         raise ValueError(f"a system of shape {a.shape} cannot have a right-hand side of shape {b.shape}")
-    return _over_stack(solver, b.shape[-2:], a, b)
+    return over_stack(solver, b.shape[-2:], a, b)
 
 
 @implements("numpy", "linalg.solve")
@@ -91,7 +91,7 @@ def slogdet(a: Value) -> SlogdetResult:
     a = square(a)
     if a.ndim == 2:
         return SlogdetResult(*factorisations.slogdet(a))
-    both = _over_stack(factorisations.slogdet, (2,), a)
+    both = over_stack(factorisations.slogdet, (2,), a)
     return SlogdetResult(both[..., 0], both[..., 1])
 
 
@@ -99,6 +99,12 @@ def slogdet(a: Value) -> SlogdetResult:
 def det(a: Value) -> Value:
     sign, size = slogdet(a)
     return sign * np.exp(size)
+
+
+@implements("numpy", "linalg.eigvalsh")
+def eigvalsh(a: Value) -> Value:
+    a = square(a)
+    return over_stack(spectra.symmetric_eigenvalues, a.shape[-1:], a)
 
 
 @implements("numpy", "linalg.matrix_power")

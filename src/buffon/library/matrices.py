@@ -73,12 +73,8 @@ implements("numpy", "triu_indices_from")(lambda a, k=0: np.triu_indices(a.shape[
 implements("numpy", "trace ndarray.trace")(
     lambda a, offset=0, axis1=0, axis2=1: np.sum(np.diagonal(operand(a), offset, axis1, axis2), axis=-1)
 )
-implements("numpy", "tril")(
-    lambda m, k=0: np.where(np.tri(*shape_of(m)[-2:], k=k, dtype=bool), operand(m), False)
-)
-implements("numpy", "triu")(
-    lambda m, k=0: np.where(np.tri(*shape_of(m)[-2:], k=k - 1, dtype=bool), False, operand(m))
-)
+implements("numpy", "tril")(lambda m, k=0: np.where(np.tril(np.ones(shape_of(m)[-2:]), k), operand(m), False))
+implements("numpy", "triu")(lambda m, k=0: np.where(np.triu(np.ones(shape_of(m)[-2:]), k), operand(m), False))
 
 
 @implements("numpy", "vander")

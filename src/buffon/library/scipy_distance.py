@@ -11,12 +11,17 @@ from buffon.compiler.tracing import Untraceable
 from buffon.compiler.values import Value, cast, operand
 from buffon.library.linalg import norm
 
+
+def _minkowski(u: Value, v: Value, p: float = 2) -> Value:
+    return norm(u - v, p, axis=-1)
+
+
 _METRICS: dict[str, Callable[..., Value]] = {
     "euclidean": lambda u, v: norm(u - v, axis=-1),
     "sqeuclidean": lambda u, v: np.sum((u - v) ** 2, axis=-1),
     "cityblock": lambda u, v: np.sum(np.abs(u - v), axis=-1),
     "chebyshev": lambda u, v: np.max(np.abs(u - v), axis=-1),
-    "minkowski": lambda u, v, p=2: norm(u - v, p, axis=-1),
+    "minkowski": _minkowski,
     "cosine": lambda u, v: 1 - np.clip(np.sum(u * v, axis=-1) / (norm(u, axis=-1) * norm(v, axis=-1)), -1, 1),
 }
 

@@ -23,7 +23,7 @@ def cumulative_trapezoid(
 
 @implements("scipy.integrate", "simpson")
 def simpson(y: Value, x: Value = None, *, dx: Value = 1.0, axis: int = -1) -> Value:
-    """A parabola over each pair of steps. An odd step at the end takes the one through the last three points."""
+    """A parabola over each pair of steps. An odd last step takes the one through the last three points."""
     values, steps = samples(y, x, dx, axis)
     count = steps.shape[-1]
     if count < 2:

@@ -1,4 +1,4 @@
-"""`scipy.interpolate`. SciPy turns each kind of spline into polynomial pieces, and `_pieces` evaluates those."""
+"""`scipy.interpolate`. SciPy turns each kind of spline into polynomial pieces, which `_pieces` evaluates."""
 
 import functools
 import itertools
@@ -95,12 +95,16 @@ def _univariate(spline: Any, x: Value, nu: int = 0, ext: int | str | None = None
 
 
 @_implements("interp1d.__call__")
-def _interp1d(f: Any, x: Value, heights: Value = None) -> Value:
-    """With `heights`, `f` gives only the grid and the options."""
-    x, y = cast(x, FLOAT), np.moveaxis(f.y, f.axis, 0) if heights is None else heights
-    result = _inside(f, x, y)
-    if not (isinstance(f.fill_value, str) and f.fill_value == "extrapolate"):
-        below, above = (_widened(beyond, y.shape[1:]) for beyond in (x < f.x[0], x > f.x[-1]))
+def _interp1d(f: Any, x: Value) -> Value:
+    return _sampled(f, np.asarray(f.x, FLOAT), np.moveaxis(f.y, f.axis, 0), x)
+
+
+def _sampled(f: Any, grid: Value, y: Value, x: Value) -> Value:
+    """Interpolate the rows of `y` with the options of the interp1d `f`."""
+    x = cast(x, FLOAT)
+    result = _inside(f, grid, y, x)
+    if not isinstance(f.fill_value, str):  # which would be "extrapolate"
+        below, above = (_widened(beyond, y.shape[1:]) for beyond in (x < grid[0], x > grid[-1]))
         if f.bounds_error:
             fail(below | above)
         fills = f.fill_value if isinstance(f.fill_value, tuple) else (f.fill_value,) * 2
@@ -108,8 +112,7 @@ def _interp1d(f: Any, x: Value, heights: Value = None) -> Value:
     return _placed(result, x, f.axis)
 
 
-def _inside(f: Any, x: Value, y: Value) -> Value:
-    grid = np.asarray(f.x, FLOAT)
+def _inside(f: Any, grid: Value, y: Value, x: Value) -> Value:
     if f._kind == "linear":
         if y.ndim == 1 and not isinstance(f.fill_value, str):
             return interp(x, grid, y)
@@ -147,14 +150,11 @@ def _through(fit: Any, y: Value) -> tuple[Any, Value]:
 def _make_interp1d(x: Value, y: Value, kind: Any = "linear", **options: Any) -> Any:
     """An interpolator that the function builds from the point."""
     x, y = operand(x), cast(y, FLOAT)
-    if isinstance(x, Traced) or y.shape != x.shape or is_traced(options):
-        raise Untraceable(
-            "interp1d is compiled on a known grid, with one height at each place; try np.interp"
-        )
+    if y.shape != x.shape or (isinstance(x, Traced) and kind != "linear") or is_traced(options):
+        raise Untraceable("interp1d is built for one row of heights, and on a moving grid only if linear")
     order = np.arange(len(x)) if options.get("assume_sorted") else np.argsort(x, kind="stable")
-    return functools.partial(
-        _interp1d, interpolate.interp1d(x, np.zeros(len(x)), kind, **options), heights=y[order]
-    )
+    f = interpolate.interp1d(np.arange(len(x)), np.zeros(len(x)), kind, **options)
+    return functools.partial(_sampled, f, _rows(cast(x, FLOAT), order), _rows(y, order))
 
 
 @_implements("CubicSpline")

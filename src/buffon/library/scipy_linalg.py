@@ -7,8 +7,8 @@ import numpy as np
 from buffon.compiler.graph import FLOAT
 from buffon.compiler.table import implements
 from buffon.compiler.tracing import Untraceable
-from buffon.compiler.values import Traced, Value, cast, common_dtype, fail, operand
-from buffon.library import factorisations, linalg
+from buffon.compiler.values import Traced, Value, cast, common_dtype, fail, operand, shape_of
+from buffon.library import factorisations, linalg, spectra
 from buffon.library.loops import blank
 
 _implements = functools.partial(implements, "scipy.linalg")
@@ -97,6 +97,10 @@ _implements("norm")(
         _checked(a, check_finite), ord, axis, keepdims
     )
 )
+
+
+_implements("eigvalsh")(linalg.eigvalsh)
+_implements("expm")(lambda A: linalg.over_stack(spectra.exponential, shape_of(A)[-2:], linalg.square(A)))
 
 
 @_implements("block_diag")

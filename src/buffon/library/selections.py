@@ -1,7 +1,7 @@
-"""Parts of arrays whose size depends on the point, such as `y[:k]` and `x[x > 0]`: the whole array, and a mask.
+"""Parts of arrays whose size depends on the point, such as `y[:k]` and `x[x > 0]`.
 
-The work is done on every element, and those outside the mask are replaced before a reduction or an assignment sees
-them. `subscripts.py` makes and assigns selections.
+Each is the whole array and a mask. Work is done on every element, and those outside the mask are replaced
+before a reduction or an assignment sees them. `subscripts.py` makes and assigns selections.
 """
 
 from __future__ import annotations

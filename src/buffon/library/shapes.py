@@ -11,8 +11,8 @@ from buffon.compiler.tracing import Untraceable
 from buffon.compiler.values import Value, is_traced, operand, shape_of
 
 _FUNCTIONS = (
-    "reshape ravel transpose squeeze expand_dims swapaxes moveaxis flip fliplr flipud rot90 broadcast_to tile repeat "
-    "diagonal delete atleast_3d rollaxis"
+    "reshape ravel transpose squeeze expand_dims swapaxes moveaxis flip fliplr flipud rot90 broadcast_to "
+    "tile repeat diagonal delete atleast_3d rollaxis"
 )
 _METHODS = "reshape ravel flatten transpose squeeze swapaxes repeat diagonal"
 

@@ -26,7 +26,7 @@ def _ranks(a: Value) -> Value:
 
 @implements("numpy", "argsort ndarray.argsort")
 def argsort(a: Value, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None) -> Value:
-    """Stable, by Batcher's bitonic network in the form whose comparators all point up, so any length works."""
+    """Stable, by Batcher's bitonic network with all its comparators pointing up, so any length works."""
     a = np.ravel(operand(a)) if axis is None else np.moveaxis(operand(a), axis, -1)
     index = np.arange(a.shape[-1])
     levels = range(max(len(index) - 1, 0).bit_length())
@@ -46,7 +46,7 @@ def argsort(a: Value, axis: int | None = -1, kind: str | None = None, *, stable:
         keys[...], order[...] = np.where(swap, other_keys, keys), np.where(swap, other_order, order)
 
     each(len(flips), exchange)
-    return np.moveaxis(order, -1, -1 if axis is None else axis)
+    return np.moveaxis(operand(order), -1, -1 if axis is None else axis)
 
 
 @implements("numpy", "sort")

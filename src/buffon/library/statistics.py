@@ -58,6 +58,13 @@ def array_equal(a1: Value, a2: Value) -> Value:
     return shape_of(a1) == shape_of(a2) and truth(np.all(operand(a1) == operand(a2)))
 
 
+implements("numpy", "isin")(
+    lambda element, test_elements: np.any(
+        np.equal.outer(operand(element), np.ravel(operand(test_elements))), -1
+    )
+)
+
+
 def _without_nan(a: Value, fill: float) -> Value:
     return np.where(np.isnan(operand(a)), fill, operand(a)) if dtype_of(a) == FLOAT else operand(a)
 

@@ -1,4 +1,4 @@
-"""`a[key]` and `a[key] = value`. Keys of fixed size go to `compiler/indexing.py`; the others make a `Selection`."""
+"""`a[key]` and `a[key] = value`. Keys of fixed size go to `indexing.py`; others make a `Selection`."""
 
 from collections import Counter
 from typing import Any
@@ -178,7 +178,7 @@ def _terms(node: Node, depth: int = 4) -> Counter[Node | None]:
 
 
 def _within(selection: Selection, items: tuple[Any, ...]) -> Value:
-    """One row of a selection, such as `np.where(test)[0][0]`, or all its rows and a part of its other axes."""
+    """One row of a selection, such as `np.where(test)[0][0]`, or all its rows and a part of each."""
     row, rest = items[0], items[1:]
     plain = all(item is None or (isinstance(item, int | slice) and not is_traced(item)) for item in rest)
     if selection.axis == -selection.ndim and plain:

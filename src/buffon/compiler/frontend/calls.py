@@ -6,6 +6,7 @@ import collections
 import dataclasses
 import functools
 import types
+from collections.abc import ValuesView
 from typing import Any
 
 import numpy as np
@@ -139,6 +140,8 @@ class Calls(Shadow):
     def resolve(self, value: Value) -> Value:
         """`value` as code that we do not interpret must see it."""
         value = self.current(value)
+        if isinstance(value, ValuesView):
+            return self.resolve(list(value))
         if isinstance(value, list | tuple) or type(value) is dict:
             items = list(value.values() if isinstance(value, dict) else value)
             resolved = [item if isinstance(item, float | int) else self.resolve(item) for item in items]
@@ -212,6 +215,11 @@ class Calls(Shadow):
                 traced = is_traced(resolved) or _package(function) == "buffon"
                 return self.adopt(interceptor(function, *resolved)) if traced else NotImplemented
         return NotImplemented
+
+    def unlabelled(self, value: Value) -> Value:
+        """`value` as an array that it is written into sees it."""
+        special = isinstance(value, Wrapper) or type(value) in table.INTERCEPTORS
+        return self.call(np.asarray, (value,), {}) if special else value
 
     def _allow(self, function: Any, owner: Any, kwargs: Any, traced: bool) -> None:
         """Refuse to run natively what may have an effect, or cannot take traced values."""
@@ -303,7 +311,8 @@ class Calls(Shadow):
 
     def setitem(self, container: Any, key: Any, value: Value) -> None:
         if isinstance(container, Traced | np.ndarray):
-            table.ENTRIES["operator:setitem"].function(container, self.resolve(key), self.resolve(value))
+            setitem = table.ENTRIES["operator:setitem"].function
+            setitem(container, self.resolve(key), self.unlabelled(self.resolve(value)))
         elif isinstance(container, list | dict):
             self.touch(self.current(container))
             container[self.resolve(key)] = value
