@@ -17,12 +17,14 @@ _SECOND_LOOK = 2**19  # numbers, shared by the parameters on which a decision tu
 _MOST_SECOND_LOOKS = 16
 _SCANNED = 2**22  # numbers; a longer run is searched for NaN at evenly spaced draws, which include the last
 _LEAST_ESS = {"ess_bulk": 100, "ess_tail": 50}
+_CLEARLY_ENOUGH = 250  # ESS from correlations about each chain's own mean, which flatters short chains
 _FEWEST_MOVES = 20
+_FAR_APART = 1.1  # R-hat
 _LONGEST_PERIOD, _PERIOD_WINDOW = 16, 128
 
 _IMPROPER = (
-    "The target looks improper (it has no finite integral). Usually a density was passed in place of its log, "
-    "a sign is flipped, or a parameter has no prior or bound."
+    "The target looks improper (it has no finite integral). Usually a density was passed in place of its "
+    "log, a sign is flipped, or a parameter has no prior or bound."
 )
 
 
@@ -38,13 +40,13 @@ class ChainCheck:
 
 
 def check_chains(draws: Draws, *, ess_goal: float | None = None) -> ChainCheck:
-    """Judge draws shaped (chain, draw, ...), or a dict of those, in a time that does not grow with their length.
+    """Judge draws shaped (chain, draw, ...), or a dict of those, at a cost that is bounded in their length.
 
-    With `ess_goal`, it also warns unless the bulk ESS reaches that and the tail ESS a quarter of it, and it measures
-    more closely when that is a near thing.
+    With `ess_goal`, it also warns unless the bulk ESS reaches that and the tail ESS a quarter of it, and it
+    measures more closely when that is a near thing.
     """
     columns = Columns(draws)
-    if fault := _unusable(columns):
+    if fault := _too_short(columns) or _not_finite(columns) or _periodic(columns):
         return ChainCheck(0.0, 0.0, math.nan, False, [fault])
     with np.errstate(over="ignore", invalid="ignore"):
         found = survey(
@@ -65,11 +67,15 @@ def check_chains(draws: Draws, *, ess_goal: float | None = None) -> ChainCheck:
     )
 
 
-def _unusable(columns: Columns) -> str | None:
+def _too_short(columns: Columns) -> str | None:
     if columns.draws < FEWEST_DRAWS:
         return f"{columns.draws} draws a chain are too few to check. Ask for more draws."
-    scanned = columns.thinned(max(_SCANNED // (columns.chains * max(columns.count, 1)), 64))
-    scanned = scanned if scanned.step == 1 else columns.thinned(64)
+    return None
+
+
+def _not_finite(columns: Columns) -> str | None:
+    is_long = columns.chains * columns.draws * columns.count > _SCANNED
+    scanned = columns.thinned(64) if is_long else slice(None)
     if all(block.dtype.kind != "f" or np.isfinite(block[:, scanned]).all() for block in columns.blocks):
         return None
     broken = np.concatenate([~np.isfinite(block[:, scanned]).all(axis=(0, 1)) for block in columns.blocks])
@@ -117,12 +123,7 @@ def _faults(columns: Columns, found: Array) -> list[str]:
         return indices[np.argsort(-found["rhat"][indices], kind="stable")]
 
     faults = []
-    if len(periodic := _periodic(columns)):
-        faults.append(
-            f"The chains are periodic: they repeat a fixed cycle in {columns.listed(periodic)}. "
-            "Make the update random, for instance by sometimes proposing to stay."
-        )
-    elif found["copied"].any():
+    if found["copied"].any():
         faults.append(copies_warning(columns.listed(np.flatnonzero(found["copied"]))))
     if found["stuck"].any():
         faults.append(
@@ -136,11 +137,9 @@ def _faults(columns: Columns, found: Array) -> list[str]:
 
 def _unsettled_warning(columns: Columns, found: Array, indices: Array) -> str:
     names, worst = columns.listed(indices), found[indices[0]]
-    wandering = [index for index in indices[:32] if found["rhat"][index] > 1.1 and _wanders(columns, index)]
-    if wandering:
+    if worst["rhat"] > _FAR_APART and _wanders(columns, indices[0]):
         return (
-            f"The chains wander off without settling in {columns.listed(np.array(wandering))} "
-            f"(R-hat {found['rhat'][wandering[0]]:.2f}). {_IMPROPER} "
+            f"The chains wander off without settling in {names} (R-hat {worst['rhat']:.2f}). {_IMPROPER} "
             "If it is proper, the steps are far too small or the start far out: use more warmup and draws."
         )
     if worst["drifts"]:
@@ -149,23 +148,24 @@ def _unsettled_warning(columns: Columns, found: Array, indices: Array) -> str:
             "Use more warmup, or start nearer the bulk of the target."
         )
     return (
-        f"The chains have not converged: they disagree about {names} (R-hat {worst['rhat']:.3f}). Use more warmup "
-        "and draws. If that does not help, look at .plot('trace'): the target may have several modes."
+        f"The chains have not converged: they disagree about {names} (R-hat {worst['rhat']:.3f}). "
+        "Use more warmup and draws. If that does not help, look at .plot('trace'): "
+        "the target may have several modes."
     )
 
 
 def _wanders(columns: Columns, index: int) -> bool:
-    """Free diffusion goes four times as far, squared, in four times as long. A settled chain goes no further."""
+    """Free diffusion goes four times as far, squared, in four times as long. A settled chain does not."""
     x = rescaled(columns.take(np.array([index]), columns.thinned(256)))[0][0]
     lag = max(x.shape[1] // 32, 1)
     near, far = (((x[:, k:] - x[:, :-k]) ** 2).sum(axis=1) / max(x.shape[1] - k, 1) for k in (lag, 4 * lag))
     return bool((far > 2.5 * near).mean() >= 0.5)
 
 
-def _periodic(columns: Columns) -> Array:
-    """The parameters that go round a short cycle in every chain."""
+def _periodic(columns: Columns) -> str | None:
+    """Looks for parameters that go round a short cycle in every chain. Thinning would hide that."""
     if columns.draws < _PERIOD_WINDOW:
-        return np.arange(0)
+        return None
     window = slice(-_PERIOD_WINDOW, None)
 
     def cycles(x: Array) -> Array:
@@ -174,18 +174,30 @@ def _periodic(columns: Columns) -> Array:
         return cyclic
 
     suspects = np.flatnonzero(cycles(columns.take(np.arange(columns.count), window, slice(1))))
-    return suspects[cycles(columns.take(suspects, window))] if len(suspects) else suspects
+    if not len(suspects) or not len(periodic := suspects[cycles(columns.take(suspects, window))]):
+        return None
+    return (
+        f"The chains are periodic: they repeat a fixed cycle in {columns.listed(periodic)}. "
+        "Make the update random, for instance by sometimes proposing to stay."
+    )
 
 
 def _shortfall(columns: Columns, found: Array, goals: dict[str, float]) -> list[str]:
-    for needs, why in (_LEAST_ESS, "that error bars need to be trusted"), (goals, "asked for"):
-        for kind, need in needs.items():
-            short = np.flatnonzero(found["judged"] & (found[kind] < need))
-            if len(short):
-                short = short[np.argsort(found[kind][short])]
-                size = found[kind][short[0]]
-                return [
-                    f"Too few effective draws of {columns.listed(short)}: the {kind[4:]} ESS is {size:,.0f}, under "
-                    f"the {need:,.0f} {why}. Run at least {math.ceil(need / size)} times as long."
-                ]
+    """For chains that agree. A chance gap between them can still cut one ESS of many tenfold."""
+    small = found["ess_within"] < _CLEARLY_ENOUGH
+    trust = "that error bars need to be trusted"
+    rules = [
+        ("ess_bulk", _LEAST_ESS["ess_bulk"], small, trust),
+        ("ess_tail", _LEAST_ESS["ess_tail"], True, trust),
+        *((kind, goal, True, "asked for") for kind, goal in goals.items()),
+    ]
+    for kind, need, applies, why in rules:
+        if len(short := np.flatnonzero(found["judged"] & applies & (found[kind] < need))):
+            short = short[np.argsort(found[kind][short])]
+            size = found[kind][short[0]]
+            return [
+                f"Too few effective draws of {columns.listed(short)}: the {kind.removeprefix('ess_')} ESS is "
+                f"{size:,.0f}, under the {need:,.0f} {why}. "
+                f"Run at least {math.ceil(need / size)} times as long."
+            ]
     return []

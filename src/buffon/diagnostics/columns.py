@@ -25,7 +25,7 @@ def list_names(names: list[str], count: int) -> str:
 
 
 class Columns:
-    """The scalars of an array shaped (chain, draw, ...) or a dict of those, numbered in order. Copies no draws."""
+    """The scalars of an array shaped (chain, draw, ...) or a dict of those, numbered in order."""
 
     def __init__(self, draws: Draws, name: str = "x") -> None:
         arrays = draws if isinstance(draws, Mapping) else {name: draws}
@@ -64,7 +64,7 @@ class Columns:
     def parts(
         self, indices: Array, draws: slice = slice(None), chains: slice = slice(None)
     ) -> Iterator[Array]:
-        """Arrays shaped (chain, draw, quantity) that hold the sorted `indices` between them; views where possible."""
+        """Arrays shaped (chain, draw, quantity) that together hold the sorted `indices`; views if possible."""
         cuts = np.searchsorted(indices, self._starts).tolist()
         for block, start, first, end in zip(self.blocks, self._starts, cuts, cuts[1:]):
             if first < end:
@@ -79,7 +79,7 @@ class Columns:
 
     def thinned(self, length: int) -> slice:
         """At most `length` evenly spaced draws of a chain, which end with its last."""
-        stride = -(-self.draws // length)
+        stride = -(-self.draws // length) | 1  # an even one would make alternating draws look slow
         return slice((self.draws - 1) % stride, None, stride)
 
 

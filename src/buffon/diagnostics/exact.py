@@ -1,7 +1,7 @@
 """R-hat, effective sample size and Monte Carlo standard error, from every draw.
 
-They follow Vehtari et al. (2021), and equal the R package posterior. Each is NaN for a quantity that is constant or
-not finite, or whose chains are copies of one another.
+They follow Vehtari et al. (2021), and equal the R package posterior. Each is NaN for a quantity that is
+constant or not finite, or whose chains are copies of one another.
 """
 
 import functools
@@ -44,7 +44,7 @@ def _quantile_ess(x: Array, prob: float) -> Array:
 
 
 def _tail_ess(x: Array) -> Array:
-    """A discrete quantity may have nothing above a quantile. With neither tail, its largest value stands in."""
+    """A discrete quantity may have nothing above a quantile. With no tail, its top value stands in."""
     smaller: Array = np.fmin(*(_quantile_ess(x, prob) for prob in TAILS))
     if (missing := np.isnan(smaller)).any():
         smaller[missing] = _mean_ess((x == x.max(axis=_POOLED, keepdims=True))[missing].astype(float))
@@ -132,8 +132,8 @@ def _diagnose(table: dict[str, Statistic], x: ArrayLike, kind: str, prob: float 
     array = array[None] if array.ndim == 1 else array
     if array.ndim < 2 or not len(array) or array.shape[1] < FEWEST_DRAWS:
         raise ValueError(
-            f"x must be shaped (chain, draw, ...) with at least {FEWEST_DRAWS} draws; got shape {array.shape}. "
-            "If draws come first, swap the axes; for one chain, pass x[None]."
+            f"x must be shaped (chain, draw, ...) with at least {FEWEST_DRAWS} draws; "
+            f"got shape {array.shape}. If draws come first, swap the axes; for one chain, pass x[None]."
         )
     if statistic is RHAT["raw"] and len(array) < 2:
         raise ValueError("kind='raw' compares chains, and x has one. Use kind='split'.")
@@ -159,8 +159,8 @@ def copies_warning(names: str) -> str:
 def rhat(x: ArrayLike, kind: str = "rank") -> Any:
     """How far chains disagree; near 1 once they have mixed. `x` is shaped (chain, draw, ...).
 
-    `"rank"` is the rank-normalised, folded, split R-hat; `"split"` uses the values themselves; `"raw"` also leaves
-    the chains whole.
+    `"rank"` is the rank-normalised, folded, split R-hat; `"split"` uses the values themselves; `"raw"` also
+    leaves the chains whole.
 
     >>> x = np.random.default_rng(1).normal(size=(4, 1000))
     >>> rhat(x) < 1.01, rhat(x + [[0], [0], [0], [1]]) < 1.01
@@ -172,12 +172,12 @@ def rhat(x: ArrayLike, kind: str = "rank") -> Any:
 def ess(x: ArrayLike, kind: str = "bulk", *, prob: float | None = None) -> Any:
     """The number of independent draws that `x`, shaped (chain, draw, ...), is worth.
 
-    `kind` says for what: `"bulk"`, `"tail"`, `"mean"`, `"sd"`, `"median"`, `"quantile"` (at `prob`), or `"raw"` (the
-    mean, with chains left whole).
+    `kind` says for what: `"bulk"`, `"tail"`, `"mean"`, `"sd"`, `"median"`, `"quantile"` (at `prob`), or
+    `"raw"` (the mean, with chains left whole).
     """
     return _diagnose(ESS, x, kind, prob)
 
 
 def mcse(x: ArrayLike, kind: str = "mean", *, prob: float | None = None) -> Any:
-    """The standard error of the `"mean"`, `"sd"`, `"median"` or `"quantile"` (at `prob`) of draws (chain, draw, ...)."""
+    """The standard error of the `"mean"`, `"sd"`, `"median"` or `"quantile"` (at `prob`) of `x`."""
     return _diagnose(MCSE, x, kind, prob)

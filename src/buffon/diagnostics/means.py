@@ -20,7 +20,7 @@ class Mean(NamedTuple):
 
 
 def batch_means(x: Array, length: int) -> Array:
-    """Means of `length` consecutive draws of `x`, shaped (chain, draw, quantity). Left-over draws are dropped."""
+    """Means of `length` consecutive draws of `x`, shaped (chain, draw, quantity). The rest are dropped."""
     count = x.shape[1] // length
     batches = x[:, : count * length].reshape(len(x), count, length, x.shape[2])
     means: Array = np.einsum("cbdq->cbq", batches, dtype=float) / length
@@ -30,8 +30,8 @@ def batch_means(x: Array, length: int) -> Array:
 def chain_mean(x: Array) -> Mean:
     """For each quantity of `x`, shaped (chain, draw, quantity).
 
-    Batching only shortens the series: the batches' own autocorrelation is still summed, so they may be shorter than
-    the chains' memory. Disagreement between chains widens the error.
+    Batching only shortens the series: the batches' own autocorrelation is still summed, so they may be
+    shorter than the chains' memory. Disagreement between chains widens the error.
     """
     chains, draws, count = x.shape
     length = max(draws // max(_BATCHES // chains, _FEWEST_BATCHES), 1)

@@ -1,8 +1,10 @@
 """R-hat and autocorrelation times, for float arrays shaped (quantity, chain, draw).
 
-Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), Bayesian Analysis 16(2). A constant quantity gives NaN.
+Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), Bayesian Analysis 16(2). A constant quantity gives
+NaN.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -22,7 +24,7 @@ def split(x: Array) -> Array:
 
 
 def rescaled(x: Array) -> tuple[Array, Array]:
-    """`x` with its largest magnitude near 1, so that no power of it overflows, and the exact factors to undo that."""
+    """`x` with its largest magnitude near 1, so that no power overflows, and the factors that undo that."""
     exponent = np.frexp(np.abs(x).max(axis=(1, 2)))[1].clip(-1000, 1000)
     return x * np.ldexp(1.0, -exponent)[:, None, None], np.ldexp(1.0, exponent)
 
@@ -57,7 +59,6 @@ class Mixing:
         self._spread = np.einsum("qcd,qcd->q", self._centred, self._centred) / (self.chains * self.draws)
         self.within = self._spread * self.draws / (self.draws - 1)
         self.variance = self._spread + (self.means.var(axis=1, ddof=1) if self.chains > 1 else 0)
-        self._covariances: Array | None = None
 
     def rhat(self) -> Array:
         with np.errstate(all="ignore"):
@@ -67,24 +68,25 @@ class Mixing:
     def time(self) -> Time:
         """The integrated autocorrelation time, which grows when chains disagree."""
         with np.errstate(all="ignore"):
-            return self._sum(1 - (self.within[:, None] - self._autocovariances()) / self.variance[:, None])
+            return self._sum(1 - (self.within[:, None] - self._autocovariances) / self.variance[:, None])
 
+    @functools.cached_property
     def time_within(self) -> Array:
         """The same about each chain's own mean, which does not."""
         with np.errstate(all="ignore"):
-            return self._sum(self._autocovariances() / self._spread[:, None]).tau
+            tau: Array = self._sum(self._autocovariances / self._spread[:, None]).tau
+        return tau
 
     def ess(self) -> Array:
         return self.chains * self.draws / self.time().tau
 
+    @functools.cached_property
     def _autocovariances(self) -> Array:
-        if self._covariances is None:
-            size = _fast_length(2 * self.draws)
-            parts = np.fft.rfft(self._centred, size).view(float)
-            squares = np.einsum("qcf,qcf->qf", parts, parts)
-            sums = np.fft.irfft(squares[:, ::2] + squares[:, 1::2], size)[:, : self.draws]
-            self._covariances = sums / (self.chains * self.draws)
-        return self._covariances
+        size = _fast_length(2 * self.draws)
+        parts = np.fft.rfft(self._centred, size).view(float)
+        squares = np.einsum("qcf,qcf->qf", parts, parts)
+        power = (squares[:, ::2] + squares[:, 1::2]) / (self.chains * self.draws)
+        return np.fft.irfft(power, size)[:, : self.draws]
 
     def _sum(self, rho: Array) -> Time:
         """Geyer's initial monotone sequence."""

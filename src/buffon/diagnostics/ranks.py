@@ -20,14 +20,14 @@ _QUANTILE = (
 
 
 def normal_quantile(p: Array | float) -> Array:
-    """The standard normal's quantiles to 1e-11, for p at least 1e-23 from 0 and 1. SciPy is slow to import."""
+    """Standard normal quantiles to 1e-13, for p at least 1e-23 from 0 and 1. SciPy is slow to import."""
     t = np.sqrt(-2 * np.log(np.minimum(p, 1 - p)))
     z: Array = np.copysign(t * np.polyval(_QUANTILE, (np.log(t) - 1.25) / 1.1), p - 0.5)
     return z
 
 
 def doubled_ranks(x: Array) -> Array:
-    """Twice the rank, from 0, of each value among those of its `x[i]`. Ties get their average, which is whole."""
+    """Twice the rank, from 0, of each value among those of its `x[i]`. Ties get their average."""
     rows = x.reshape(len(x), -1)
     size = rows.shape[1]
     order = (np.argsort(rows, axis=1) + size * np.arange(len(rows))[:, None]).ravel()

@@ -1,7 +1,8 @@
 """Rank diagnostics for a run of any length, at a bounded cost.
 
-An evenly thinned subset spans the run, so it shows disagreement, drift and slow mixing. Where its draws are nearly
-independent it says only that the autocorrelation time is below the stride; windows at finer strides then measure it.
+An evenly thinned subset spans the run, so it shows disagreement, drift and slow mixing. Where its draws are
+nearly independent it says only that the autocorrelation time is below the stride; windows at finer strides
+then measure it.
 """
 
 import math
@@ -26,7 +27,7 @@ _RESOLVED = 3.0  # autocorrelation time, in strides, from which thinning loses u
 _WINDOW_TIMES = 8  # autocorrelation times that a window must hold
 
 _FIELDS = np.dtype(
-    [(name, float) for name in ("ess_bulk", "ess_tail", "rhat")]
+    [(name, float) for name in ("ess_bulk", "ess_tail", "ess_within", "rhat")]
     + [(name, bool) for name in ("judged", "disagrees", "drifts", "stuck", "copied")]
 )
 
@@ -40,7 +41,7 @@ def survey(columns: Columns, indices: Array, budget: int) -> Array:
 
 
 class _Series:
-    """The mixing of the normal scores of split chains, of their distance from the middle, and of their tails."""
+    """The mixing of split chains' normal scores, of their distance from the middle, and of their tails."""
 
     def __init__(self, x: Array) -> None:
         x, size = split(x), x.shape[1] * (x.shape[2] // 2 * 2)
@@ -52,10 +53,10 @@ class _Series:
         self.bulk = Mixing(at_high.astype(float) if self._ranks is None else score_table(size)[self._ranks])
         self._size = size
 
-    def folded(self) -> Mixing:
+    def bulk_and_folded(self) -> list[Mixing]:
         if self._ranks is None:
-            return self.bulk
-        return Mixing(score_table(self._size)[2 * np.abs(self._ranks - (self._size - 1))])
+            return [self.bulk]
+        return [self.bulk, Mixing(score_table(self._size)[2 * np.abs(self._ranks - (self._size - 1))])]
 
     def times(self) -> Array:
         """Autocorrelation times of the bulk and the slower tail, shaped (2, quantity)."""
@@ -79,13 +80,14 @@ class _Surveyor:
         found = np.zeros(len(indices), _FIELDS)
         few = min(_RARE, x.shape[2] // 2)
         found["judged"] = judged = series.unusual >= few
-        for mixing in {series.bulk, series.folded()}:
-            rhat, tau = mixing.rhat(), np.maximum(mixing.time_within(), 1)
+        for mixing in series.bulk_and_folded():
+            rhat, tau = mixing.rhat(), np.maximum(mixing.time_within, 1)
             found["rhat"] = np.fmax(found["rhat"], rhat)
             found["disagrees"] |= judged & ((rhat > self._rhat_limit(mixing, tau)) | np.isinf(rhat))
             found["drifts"] |= judged & self._drifts(mixing, tau)
         found["stuck"] = (moves.min(axis=1) == 0) & ((moves >= _BUSY).mean(axis=1) >= 0.5)
         found["stuck"] |= judged & (moves.max(axis=1) == 0)
+        found["ess_within"] = x[0].size / series.bulk.time_within
         found["copied"] = has_copies(x, moves)
         times = self._whole_times(indices, series.times(), subset.step, judged, x[0].size)
         found["ess_bulk"], found["ess_tail"] = self.columns.chains * self.columns.draws / times
@@ -100,7 +102,7 @@ class _Surveyor:
         return limit
 
     def _drifts(self, mixing: Mixing, tau: Array) -> Array:
-        """Whether the chains share a shift between their halves, which R-hat is slow to see in many chains."""
+        """Whether the chains share a shift between their halves, which R-hat is slow to see."""
         shift = (mixing.means[:, 1::2] - mixing.means[:, ::2]).mean(axis=1)
         variance = 4 * mixing.within * tau / (mixing.chains * mixing.draws)
         drifts: Array = shift**2 > _MARGIN * self.sigmas**2 * variance
@@ -111,7 +113,7 @@ class _Surveyor:
         times = stride * thinned
         hidden = judged & (thinned < _RESOLVED)
         # Correlation that outlasts a stride counts in full, even if it is too faint for a window to show.
-        least = stride * (thinned - 1 - 4 * self.sigmas / math.sqrt(size))
+        least = np.where(thinned - 1 > 4 * self.sigmas / math.sqrt(size), stride * (thinned - 1), 0)
         chains = min(self.columns.chains, _MOST_CHAINS_IN_WINDOW)
         length = min(self.length * self.columns.chains // chains, self.columns.draws)
         step = 1

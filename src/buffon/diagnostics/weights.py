@@ -16,8 +16,8 @@ from buffon.diagnostics.exact import real_array
 
 _SHORTEST_TAIL = 5
 _LEAST_ESS = 50
-# Under a tail of shape 0.7 the largest term nearly always holds more than this share of the sum of squares. Bounded
-# terms can fit a large shape too, when few are near their bound, but no one of them stands out.
+# Under a tail of shape 0.7 the largest term nearly always holds more than this share of the sum of squares.
+# Bounded terms can fit a large shape too, when few are near their bound, but no one of them stands out.
 _DOMINANT = 0.03
 _REMEDY = (
     "Use a proposal that is closer to the target and has heavier tails, such as a Student t, or a larger n."
@@ -37,10 +37,10 @@ def check_weights(log_weights: Array) -> WeightCheck:
     squares = float(weights @ weights)
     size, shape = float(weights.sum()) ** 2 / squares, tail_shape(weights)
     warnings = []
-    if size < min(_LEAST_ESS, len(weights) / 4):
+    if size < min(_LEAST_ESS, max(len(weights) / 4, 1.5)):
         warnings.append(
-            f"A few points carry nearly all the weight: the ESS is {size:.1f} of {len(weights):,}, so estimates "
-            f"and their error bars cannot be trusted. {_REMEDY}"
+            f"A few points carry nearly all the weight: the ESS is {size:.1f} of {len(weights):,}, "
+            f"so estimates and their error bars cannot be trusted. {_REMEDY}"
         )
     elif 1 / squares > _DOMINANT and shape > shape_limit(len(weights)):
         warnings.append(
@@ -60,7 +60,7 @@ def is_heavy_tailed(terms: Array) -> bool:
 
 
 def shape_limit(count: int) -> float:
-    """The largest Pareto k at which `count` draws are enough. A fit to under 100 is too noisy to ask for more."""
+    """The largest Pareto k at which `count` draws are enough. Fits to under 100 are mostly noise."""
     return min(1 - 1 / math.log10(max(count, 100)), 0.7)
 
 
@@ -69,7 +69,8 @@ def relative_weights(log_weights: Array) -> Array:
     largest = log_weights.max(initial=-np.inf)
     if largest == -np.inf:
         raise ValueError(
-            "log_weights has no entry above -inf, so every weight is 0. The proposal must reach the target's support."
+            "log_weights has no entry above -inf, so every weight is 0. "
+            "The proposal must reach the target's support."
         )
     if not largest < np.inf:
         index = int(np.argmin(log_weights < np.inf))
@@ -112,8 +113,8 @@ def _fit_shape(excess: Array) -> float:
 def pareto_k(log_weights: ArrayLike) -> Any:
     """The shape of the weights' upper tail: their variance is finite below 0.5, and above 0.7 estimates fail.
 
-    `log_weights` is a vector, or is shaped (chain, draw, ...). With no tail to fit, as for equal weights, the result
-    is `-inf`, or `inf` if one weight is more than all the others together.
+    `log_weights` is a vector, or is shaped (chain, draw, ...). With no tail to fit, as for equal weights, the
+    result is `-inf`, or `inf` if one weight is more than all the others together.
 
     >>> pareto_k(np.zeros(100))
     -inf

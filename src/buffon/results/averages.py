@@ -31,7 +31,7 @@ def running_chain_mean(x: Array, mean: Mean) -> Running:
 
 
 def weighted_mean(values: Array, weights: Array) -> tuple[Mean, Array]:
-    """The self-normalised mean of a vector of values, and the terms whose sum is its error (the delta method)."""
+    """The self-normalised mean of a vector, and the terms whose sum is its error (the delta method)."""
     anchor = float(values[np.argmax(weights)])  # so that a constant has an error of exactly 0
     terms = np.subtract(values, anchor, dtype=float)
     shift = weights @ terms

@@ -29,7 +29,7 @@ Stats = dict[str, Array]
 
 
 class Chains(Sampled):
-    """`.draws`, shaped (chain, draw, ...) or a dict of those, with the sampler's `.stats` and `.acceptance_rate`.
+    """`.draws`, shaped (chain, draw, ...) or a dict of those, with `.stats` and `.acceptance_rate`.
 
     `.check` holds the figures behind the verdict: the smallest bulk and tail ESS, and the largest R-hat.
     """
@@ -114,7 +114,8 @@ class Chains(Sampled):
     def summary(self, *, exact: bool | None = None) -> Summary:
         """Each parameter's mean and its error, sd, quantiles, bulk and tail ESS, and R-hat.
 
-        Past four million numbers, quantiles, ESS and R-hat come from a subset of the draws unless `exact=True`.
+        Past four million numbers, quantiles, ESS and R-hat come from a subset of the draws unless
+        `exact=True`.
         """
         one_of("exact", exact, (None, True, False))
         return chain_summary(columns := self._columns(), np.arange(columns.count), exact, 2**22)
@@ -150,8 +151,8 @@ class Chains(Sampled):
     ) -> Any:
         """An xarray `DataTree`, as ArviZ takes it.
 
-        `log_likelihood` and `posterior_predictive` are results of `.map`, arrays shaped (chain, draw, ...), or dicts
-        of either. `dims` names each variable's own axes, and `coords` labels them.
+        `log_likelihood` and `posterior_predictive` are results of `.map`, arrays shaped (chain, draw, ...),
+        or dicts of either. `dims` names each variable's own axes, and `coords` labels them.
         """
         stats = {
             name: np.broadcast_to(x[:, None], self._shape) if x.ndim == 1 else x

@@ -14,8 +14,8 @@ from buffon.compiler.graph import Array
 from buffon.diagnostics.columns import entry_name
 from buffon.diagnostics.ranks import normal_quantile
 from buffon.results import plots
-from buffon.results.result import Result
-from buffon.results.text import Cells, elided, shown_rows, to_precision, with_error
+from buffon.results.result import Body, Result
+from buffon.results.text import elided, shown_rows, to_precision, with_error
 from buffon.runtime.settings import one_of
 
 if TYPE_CHECKING:
@@ -103,12 +103,12 @@ class Estimate(Result):
     def _title(self) -> str:
         return f"Estimate of shape {self.value.shape}" if np.ndim(self.value) else f"{self}"
 
-    def _body(self) -> tuple[Cells, list[str]]:
+    def _body(self) -> Body:
         if not np.ndim(self.value):
-            return [], []
+            return Body([])
         cells = [["", "value", "stderr"]]
         for k in shown_rows(self.value.size):
             value, error = float(self.value.flat[k]), float(self.stderr.flat[k])
             name = entry_name("", self.value.shape, k)
             cells.append([name, to_precision(value, error), to_precision(error, error)])
-        return elided(cells, self.value.size), []
+        return Body(elided(cells, self.value.size))

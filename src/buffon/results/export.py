@@ -16,7 +16,7 @@ def data_tree(
     coords: Mapping[str, Any] | None,
     dims: Mapping[str, Sequence[str]] | None,
 ) -> Any:
-    """A group is a result, an array, a dict of those, or None. `as_chains` shapes an array (chain, draw, ...)."""
+    """A group is a result, an array, a dict of those, or None. `as_chains` lays an array out as chains."""
     xarray = optional_module("xarray", "arviz", "to_arviz")
     variables = {
         group: {name: as_chains(x) for name, x in _named(value, "x" if group == "posterior" else "y").items()}
@@ -50,8 +50,8 @@ def _axes(
 ) -> list[str]:
     if x.shape[:2] != shape:
         raise ValueError(
-            f"{group} must be shaped (chain, draw, ...) = {shape} like the draws; {name!r} has shape {x.shape}. "
-            "Make it with .map."
+            f"{group} must be shaped (chain, draw, ...) = {shape} like the draws; "
+            f"{name!r} has shape {x.shape}. Make it with .map."
         )
     own = dims.get(name, [f"{name}_dim_{k}" for k in range(x.ndim - 2)])
     own = [own] if isinstance(own, str) else own

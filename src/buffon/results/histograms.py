@@ -23,7 +23,7 @@ class Histogram(NamedTuple):
 
 
 def thin_weighted(weights: Array, most: int) -> tuple[Array | slice, Array]:
-    """At most `most` of the points, evenly spaced in cumulative weight, and the weights that they stand for."""
+    """At most `most` points, evenly spaced in cumulative weight, and the weights that they stand for."""
     if len(weights) <= most:
         return slice(None), weights
     total = np.cumsum(weights)
@@ -37,7 +37,7 @@ def weighted_quantiles(x: Array, weights: Array, levels: list[float]) -> Array:
 
 
 def histogram(x: Array, weights: Array, most_bins: int = 80) -> Histogram:
-    """For weights that sum to 1. Far tails are left out, so that they do not squeeze the bulk into one bin."""
+    """For weights that sum to 1. Far tails are left out, or they would squeeze the bulk into one bin."""
     finite = np.isfinite(x)
     if not finite.any():
         raise ValueError("There is nothing to plot: every value of a parameter is NaN or infinite.")

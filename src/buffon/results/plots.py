@@ -39,7 +39,7 @@ class Cloud:
     ) -> Cloud:
         most = _MOST_SHOWN.get(kind or "", MOST_PANELS)
         chosen = np.arange(min(columns.count, most)) if names is None else columns.find(names)
-        values = {columns.name(index): columns.column(index) for index in chosen}
+        values = {columns.name(index): columns.column(index) for index in chosen.tolist()}
         if kind in ("pairs", "path") and (len(values) < 2 or (kind == "path" and len(values) > 2)):
             raise ValueError(
                 f"kind={kind!r} needs two parameters; got {columns.listed(chosen)}. "
@@ -170,8 +170,8 @@ def _joint(ax: Axes, x: Array, y: Array, weights: Array, edges: list[Array], col
     ax.pcolormesh(*edges, shades, cmap=colours, vmin=0, vmax=darkest, rasterized=True)
 
 
-def pairs(cloud: Cloud, ax: Axes | None) -> Any:
-    """Joint densities below the diagonal and marginal ones on it. On one given `ax`, the joint density of two."""
+def pairs(cloud: Cloud, ax: Any) -> Any:
+    """Joint densities below the diagonal and marginal ones on it. One `ax` gets one joint density."""
     vectors, weights = cloud.points()
     names, count = list(vectors), len(vectors)
     bins = {name: histogram(x, weights, most_bins=50) for name, x in vectors.items()}

@@ -2,13 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from buffon.diagnostics.verdict import issue
 from buffon.results.text import Cells, html_table, paragraphs, text_table
 
 
+class Body(NamedTuple):
+    cells: Cells  # may be empty
+    remarks: Sequence[str] = ()
+    doubts: Sequence[str] = ()  # that only filling the table brought to light
+
+
 class Result(ABC):
-    """`n_evals` counts calls of the user's function, in points. `warnings` is empty when the result can be trusted.
+    """`n_evals` counts calls of the user's function, in points. With no `warnings`, it can be trusted.
 
     `reason` says why the run was not compiled, and `notes` holds facts that do not put the result in doubt.
     """
@@ -29,18 +36,17 @@ class Result(ABC):
     def _title(self) -> str: ...
 
     @abstractmethod
-    def _body(self) -> tuple[Cells, list[str]]:
-        """A table, which may be empty, and remarks on it."""
+    def _body(self) -> Body: ...
 
     def _all_clear(self) -> str:
         return "No problems found."
 
     def _parts(self) -> tuple[str, Cells, list[str]]:
-        cells, remarks = self._body()
+        cells, remarks, doubts = self._body()
         route = "compiled" if self.compiled else "in Python"
         run = ", ".join(filter(None, [self.method, f"{self.n_evals:,} evaluations", route]))
         notes = self.notes + ([] if self.compiled else [f"Not compiled: {self.reason}"])
-        verdict = [f"Warning: {warning}" for warning in self.warnings] or [self._all_clear()]
+        verdict = [f"Warning: {warning}" for warning in self.warnings or doubts] or [self._all_clear()]
         return f"{self._title()} ({run})", cells, [*remarks, *notes, *verdict]
 
     def __repr__(self) -> str:

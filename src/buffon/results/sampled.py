@@ -9,14 +9,15 @@ import numpy as np
 
 from buffon.compiler.graph import Array
 from buffon.compiler.trees import Tree, leaves, map_leaves
+from buffon.diagnostics.chains import not_finite_warning
 from buffon.diagnostics.columns import Columns, entry_name, list_names
 from buffon.diagnostics.means import Mean
 from buffon.diagnostics.verdict import issue
 from buffon.random.bits import Seed
 from buffon.results.estimate import Estimate, Running
-from buffon.results.result import Result
+from buffon.results.result import Body, Result
 from buffon.results.summary import Summary
-from buffon.results.text import Cells, elided, shown_rows
+from buffon.results.text import elided, shown_rows
 from buffon.runtime.compiled import apply
 from buffon.runtime.function import UserFunction, route_of
 from buffon.runtime.outputs import Output
@@ -68,7 +69,7 @@ class Sampled(Result):
         vectorized: bool = False,
         executor: Executor | None = None,
     ) -> Any:
-        """An `Estimate` of the mean of `h(x)` under the target, or of `x` itself. A dict gives a dict of them."""
+        """An `Estimate` of the mean of `h(x)` under the target, or of `x` itself. A dict gives a dict."""
         if h is None:
             values, reason = self._points(), self.reason
         else:
@@ -77,13 +78,15 @@ class Sampled(Result):
         def estimate(value: Tree, name: str) -> Any:
             if isinstance(value, dict):
                 return {key: estimate(item, str(key)) for key, item in value.items()}
-            return self._estimate(value, name, reason, is_event=h is not None)
+            return self._estimate(value, name, reason, is_event=h is not None or value.dtype == bool)
 
         return estimate(values, "x" if h is None else "h(x)")
 
     def _estimate(self, values: Array, name: str, reason: str | None, *, is_event: bool) -> Estimate:
         shape, flat = values.shape[1:], values.reshape(len(values), -1)
         mean, (counts, *history), doubts = self._average(flat)
+        if not self.warnings:
+            doubts[not_finite_warning("{}")] = ~np.isfinite(mean.value)
         warnings = []
         for text, concerned in (doubts | (_rare_events(flat, mean) if is_event else {})).items():
             if len(entries := np.flatnonzero(concerned)):
@@ -150,10 +153,12 @@ class Sampled(Result):
             map_leaves(lambda leaf: grid.reshape(-1, *leaf.shape[1:]).astype(leaf.dtype), points)
         )
 
-    def _body(self) -> tuple[Cells, list[str]]:
+    def _body(self) -> Body:
         count = self._columns().count
         summary = self._summary(shown_rows(count))
-        return elided(summary.cells(), count), summary.remarks + self._remarks()
+        broken = [name for name, mean in zip(summary.names, summary["mean"]) if not np.isfinite(mean)]
+        doubts = [not_finite_warning(list_names(broken, len(broken)))] if broken else []
+        return Body(elided(summary.cells(), count), summary.remarks + self._remarks(), doubts)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_log_density": None}
@@ -173,7 +178,6 @@ def _rare_events(values: Array, mean: Mean) -> dict[str, Array]:
     return {
         "The event {} was never seen, so its error of 0 means nothing. " + remedy: hits == 0,
         "The event {} held at every point, so its error of 0 means nothing. " + remedy: hits == len(values),
-        f"The event {{}} held, or failed, at under {_FEWEST_EVENTS} points: too few for an error bar. {remedy}": (
-            (rarer > 0) & (rarer < _FEWEST_EVENTS)
-        ),
+        f"The event {{}} held, or failed, at under {_FEWEST_EVENTS} points: too few for an error bar. "
+        + remedy: (rarer > 0) & (rarer < _FEWEST_EVENTS),
     }

@@ -31,7 +31,7 @@ _FORMATS: dict[str, Callable[[float, Row], str]] = {
 
 
 class Summary:
-    """`summary["mean"]` is a column, `summary["theta[3]"]` a row as a dict, and `summary["theta[3]", "mean"]` a cell.
+    """`summary["mean"]` is a column, `summary["theta[3]"]` a row, and `summary["a", "mean"]` a cell.
 
     `mcse` is the standard error of `mean`. `exact` is False if some columns come from a subset of the draws.
     """

@@ -123,7 +123,7 @@ class Weighted(Sampled):
         vectorized: bool = False,
         executor: Executor | None = None,
     ) -> Weighted:
-        """The same weights on `h(x)`, or `h(x, rng)` if `rng` is given. Points of weight 0 get 0, with no call."""
+        """The same weights on `h(x)`, or `h(x, rng)` if `rng` is given. Points of weight 0 just get 0."""
 
         def spread(values: Array) -> Array:
             whole = np.zeros((len(self.weights), *values.shape[1:]), values.dtype)
