@@ -64,7 +64,7 @@ class Columns:
     def parts(
         self, indices: Array, draws: slice = slice(None), chains: slice = slice(None)
     ) -> Iterator[Array]:
-        """Arrays shaped (chain, draw, quantity) that together hold the sorted `indices`; views if possible."""
+        """Arrays shaped (chain, draw, quantity) that hold the sorted `indices`; views if possible."""
         cuts = np.searchsorted(indices, self._starts).tolist()
         for block, start, first, end in zip(self.blocks, self._starts, cuts, cuts[1:]):
             if first < end:

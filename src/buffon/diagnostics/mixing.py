@@ -78,7 +78,8 @@ class Mixing:
         return tau
 
     def ess(self) -> Array:
-        return self.chains * self.draws / self.time().tau
+        ess: Array = self.chains * self.draws / self.time().tau
+        return ess
 
     @functools.cached_property
     def _autocovariances(self) -> Array:
