@@ -7,7 +7,6 @@ from buffon.compiler.graph import Array
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Value
 from buffon.mcmc.kernel import Mover, Place, Walk
-from buffon.mcmc.space import Vectors
 from buffon.mcmc.target import Tally, Target
 from buffon.random.stream import Stream
 from buffon.runtime.points import Point, take_points
@@ -52,8 +51,7 @@ class Block:
     def move(self, point: Point, tuning: Tree, rng: Stream, tally: Tally) -> Point:
         """One whole draw from a point that other blocks have changed, so that its density must be renewed."""
         space = self.space
-        uniforms = rng.random(space.size) if isinstance(space, Vectors) and space.is_integer.any() else 0.5
-        position = space.position(part_of(point, self.names), uniforms)
+        position = space.position(part_of(point, self.names), space.uniforms(rng))
         walk = self.mover.begin(Place(position, _plus(self.target(point, tally), space.point(position)[1])))
         done = False
         while not done:

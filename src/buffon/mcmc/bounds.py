@@ -74,8 +74,8 @@ def _domain(spec: Any, shape: Shape, name: str) -> Domain:
     entries = spec.to_numpy() if hasattr(spec, "to_numpy") else spec
     if not isinstance(entries, list | tuple | np.ndarray) or len(entries) != len(positions):
         raise ValueError(
-            f"{name} must be {_ENTRIES}, or a list with an entry for each of the {len(positions)} coordinates; "
-            f"got {brief(spec)}."
+            f"{name} must be {_ENTRIES}, or a list with an entry for each of the {len(positions)} "
+            f"coordinates; got {brief(spec)}."
         )
     groups = defaultdict(list)
     for position, entry in enumerate(entries):
@@ -101,6 +101,8 @@ def _entry(entry: Any, name: str) -> tuple[Any, ...]:
         raise ValueError(
             f"{name} needs low < high; got {brief(entry)}. To fix a value, leave it out of init."
         )
+    if np.isfinite([low, high]).all() and high - low == np.inf:
+        raise ValueError(f"{name} is {brief(entry)}, whose width overflows. Use None for no limit.")
     return (low > -np.inf, high < np.inf), low, high
 
 

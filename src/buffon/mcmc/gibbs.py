@@ -68,7 +68,9 @@ def gibbs(
         if isinstance(updates, Mapping):
             return _by_name(updates, Space(regions).typed(example), regions, logp, scan, settings)
         target = None if logp is None else Target(logp, example, settings)
-        return Sweep([Coordinates(updates, example, scan, settings.pointwise)], example, target, scan)
+        return Sweep(
+            [Coordinates(updates, example, scan, settings.pointwise)], example, Space(regions), target, scan
+        )
 
     return run_chains(build, points, plan, settings, rng, scatter=starts is None)
 
@@ -88,11 +90,11 @@ def _by_name(
         else Conditional(update, names, example, settings.pointwise)
         for names, update in updates.items()
     ]
-    return Sweep(steps, example, target, scan)
+    return Sweep(steps, example, Space(regions), target, scan)
 
 
 def _check_updates(updates: Any, point: Point, logp: Any) -> None:
-    if isinstance(updates, Mapping) != isinstance(point, dict):
+    if not (isinstance(updates, Mapping) if isinstance(point, dict) else callable(updates)):
         raise TypeError(
             "updates must be a dict by name for a dict init, and one function (x, i, rng) for an array init; "
             f"got {brief(updates)}."

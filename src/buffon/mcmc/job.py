@@ -105,8 +105,8 @@ class Job:
             "the draws",
             "Keep fewer with a smaller `draws` and a larger `thin`.",
         )
-        generator = numpy_generator(seed(key, _STARTS, 0)) if scatter else None
-        chains, tuning = self.sampler.start(points, plan.chains, generator)
+        generator = numpy_generator(seed(key, _STARTS, 0))
+        chains, tuning = self.sampler.start(points, plan.chains, generator, scatter=scatter)
         state = State(chains, seed(key, _CHAINS, np.arange(plan.chains)), tuning, self.counts)
         return self._begin_draws(state) if plan.warmup == 0 else self._begin_window(state)
 
@@ -209,10 +209,11 @@ class Job:
 
     def _affordable(self, state: State, draws: float) -> int:
         """As many of `draws` in all as `max_evals` allows."""
-        each = max(state.evaluations / max(state.warmed + state.step, 1), self.plan.chains) * state.stride
-        return int(
-            min(draws, state.step // state.stride + max(self.plan.max_evals - state.evaluations, 0) / each)
-        )
+        steps = state.warmed + state.step
+        # A step out of bounds evaluates nothing. It counts as one evaluation, or a stuck run would never end.
+        spent = max(state.evaluations, steps * self.plan.chains)
+        each = max(spent / max(steps, 1), self.plan.chains) * state.stride
+        return int(min(draws, state.step // state.stride + max(self.plan.max_evals - spent, 0) / each))
 
     def _review(self, state: State) -> State:
         """Go on if the run is to reach an ESS and has not."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from buffon.compiler.control import branch
 from buffon.compiler.program import halt_if
-from buffon.compiler.trees import Tree, map_leaves
+from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Value
 from buffon.mcmc.kernel import Kernel, Mover, Place
 from buffon.mcmc.space import Space
@@ -95,9 +95,18 @@ def _corrected(log_q: Callable[[Point, Point], Value], here: Place, there: Place
 
     def ratio() -> Value:
         backward, forward = log_q(here.position, there.position), log_q(there.position, here.position)
+        halt_if(np.logical_not(forward > -np.inf), _impossible_move, (there.position, here.position))
         return (there.log_density - forward) - (here.log_density - backward)
 
     return branch(there.log_density > -np.inf, ratio, lambda: -np.inf)
+
+
+def _impossible_move(moves: Tree) -> NoReturn:
+    to, given = map(brief, take_points(moves, 0))
+    raise ValueError(
+        f"propose went from {given} to {to}, where log_q(to, given) is -inf or NaN. "
+        "They must describe the same distribution; check the order of log_q's arguments."
+    )
 
 
 @dataclass(frozen=True)
@@ -121,6 +130,11 @@ class _Independent(Hastings):
                 f"the proposal draws points of shape {drawn}, but init has shape {wanted}. "
                 "For several coordinates give a list or a dict of distributions, or a multivariate one."
             )
+        if not all(leaves(map_leaves(np.array_equal, example, self.typed(example)))):
+            raise ValueError(
+                f"the proposal draws integers, but init is {brief(example)}. "
+                "Start at whole numbers, or use a continuous proposal for a continuous target."
+            )
 
     @property
     def functions(self) -> Sequence[Any]:  # type: ignore[override]
@@ -143,6 +157,6 @@ class _Independent(Hastings):
 
 def _outside_proposal(points: Point) -> NoReturn:
     raise ValueError(
-        f"the proposal has density 0 at {brief(take_points(points, 0))}, where the target does not, so the chain could "
-        "never leave. Use a proposal that covers the target's whole support."
+        f"the proposal has density 0 at {brief(take_points(points, 0))}, where the target does not, so the "
+        "chain could never leave. Use a proposal that covers the target's whole support."
     )

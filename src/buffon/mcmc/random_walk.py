@@ -33,7 +33,8 @@ class RandomWalk(Kernel):
         scales = [] if self.scale is None else leaves(as_point(self.scale, "scale"))
         if not all(np.all((scale > 0) & (scale < np.inf)) for scale in scales):
             raise ValueError(
-                f"scale must be positive and finite; got {brief(self.scale)}. Leave it out to tune it in warm-up."
+                f"scale must be positive and finite; got {brief(self.scale)}. It is a standard deviation, "
+                "not a covariance. Leave it out to tune both in warm-up."
             )
 
     def bind(self, domains: Tree, example: Point, settings: Settings) -> Mover:
@@ -57,7 +58,7 @@ class _Fixed(_Walk):
         scale, domains = as_point(scale, "scale"), space.domains
         by_name = domains if isinstance(domains, dict) else {"": domains}
         if isinstance(scale, dict) and set(scale) != set(by_name):
-            raise ValueError(f"scale has the names {list(scale)}, which are not those of init.")
+            raise ValueError(f"scale has the names {list(scale)}. Give one number, or the form of init.")
         pieces = []
         for name, domain in by_name.items():
             given = scale[name] if isinstance(scale, dict) else scale

@@ -78,13 +78,13 @@ def _finish(job: Job, state: State, settings: Settings) -> Chains:
         )
     )
     check = check_chains(draws, ess_goal=None if plan.draws else plan.ess)
-    doubts = nan_warnings(int(state.tally["nans"]))
+    doubts = nan_warnings(int(state.tally["nans"])) + check.warnings  # causes, before what ended the run
     if not finished:
         doubts.append(f"max_seconds={settings.max_seconds:g} ended the run after {kept:,} draws a chain.")
     elif not plan.draws and not (check.converged and min(check.ess_bulk, 4 * check.ess_tail) >= plan.ess):
         doubts.append(
-            f"max_evals={plan.max_evals:,} ended the run before it had converged with an ESS of {plan.ess:,.0f}. "
-            "Raise it, or call .extend(draws)."
+            f"max_evals={plan.max_evals:,} ended the run before it had converged with an ESS of "
+            f"{plan.ess:,.0f}. Raise it, or call .extend(draws)."
         )
 
     def extend(more: int) -> Chains:

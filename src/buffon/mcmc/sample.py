@@ -75,4 +75,8 @@ def checked_kernel(kernel: Any, name: str) -> Kernel:
         raise TypeError(
             f"{name} is the class {kernel.__name__}; call it, as in buffon.{kernel.__name__}(...)."
         )
-    raise TypeError(f"{name} must be 'auto' or a kernel such as buffon.RandomWalk(); got {brief(kernel)}.")
+    raise TypeError(
+        f"{name} must be 'auto' or a kernel; got {brief(kernel)}. Use buffon.RandomWalk() or buffon.Slice(), "
+        "or wrap a function in buffon.Metropolis(propose), or a distribution in "
+        "buffon.Independence(proposal)."
+    )

@@ -31,8 +31,10 @@ class Sampler(ABC):
         own = [self.target.function] if self.target else []
         return own + [function for block in self.blocks for function in block.mover.functions]
 
-    def start(self, points: Point, count: int, generator: np.random.Generator | None) -> tuple[Tree, Tree]:
-        """The chains and their tuning. With a `generator`, chains that share a start are scattered around it."""
+    def start(
+        self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
+    ) -> tuple[Tree, Tree]:
+        """The chains and their tuning. With `scatter`, chains that share a start are scattered around it."""
         for block in self.blocks:
             require_within(block.space, part_of(points, block.names))
         points = map_leaves(lambda example, x: x.astype(example.dtype), self.example, points)
@@ -44,9 +46,8 @@ class Sampler(ABC):
         points = map_leaves(lambda x: np.broadcast_to(x, (count, *x.shape[1:])), points)
         for block, scale in zip(self.blocks, scales):
             spread = block.mover.spread(scale)
-            points = (
-                points if spread is None or generator is None else scattered(block, points, spread, generator)
-            )
+            if scatter and spread is not None:
+                points = scattered(block, points, spread, generator)
         return points, [block.mover.tuning(scale) for block, scale in zip(self.blocks, scales)]
 
     def check(self, points: Point) -> None:
@@ -94,9 +95,12 @@ class Single(Sampler):
         self.block, self.blocks, self.target = block, [block], block.target
         self.name, self.example = block.mover.name, example
 
-    def start(self, points: Point, count: int, generator: np.random.Generator | None) -> tuple[Tree, Tree]:
-        points, tuning = super().start(points, count, generator)
-        positions: Array = self.block.space.position(points)
+    def start(
+        self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
+    ) -> tuple[Tree, Tree]:
+        points, tuning = super().start(points, count, generator, scatter=scatter)
+        space = self.block.space
+        positions: Array = space.position(points, space.uniforms(generator, (count,)))
         return Place(positions, self.block.log_densities(positions, None)), tuning
 
     def typed(self, point: Point) -> Point:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,10 @@ class Space:
     def typed(self, point: Point) -> Point:
         """`point` with the types that this space gives."""
         return map_leaves(lambda domain, x: x.astype(INT) if domain.is_integer else x, self.domains, point)
+
+    def uniforms(self, rng: Any, batch: Shape = ()) -> Value:
+        """What `position` needs so that exact draws of points give exact draws of positions."""
+        return 0.5
 
     def position(self, point: Point, uniforms: Value = 0.5) -> Tree:
         return point
@@ -69,6 +74,9 @@ class Vectors(Space):
 
     def typed(self, point: Point) -> Point:
         return super().typed(map_leaves(lambda x: x.astype(float), point))
+
+    def uniforms(self, rng: Any, batch: Shape = ()) -> Value:
+        return rng.random((*batch, self.size)) if self.is_integer.any() else 0.5
 
     def position(self, point: Point, uniforms: Value = 0.5) -> Value:
         """`uniforms` say where each integer lies in the stretch that it owns."""

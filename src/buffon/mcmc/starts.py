@@ -1,5 +1,6 @@
 """Where chains start, and the target's rough scales there."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def starting_points(init: Any, starts: Any, chains: int | None) -> tuple[Point, 
             )
         points, name = map_leaves(lambda array: array[None], as_point(init, "init")), "init"
     else:
-        points, name = as_point(starts, "starts"), "starts"
+        points, name = as_point(_by_name(starts), "starts"), "starts"
         lengths = {len(array) if array.ndim else 0 for array in leaves(points)}
         if len(lengths) > 1 or 0 in lengths or (count and lengths != {count}):
             raise ValueError(
@@ -45,6 +46,13 @@ def starting_points(init: Any, starts: Any, chains: int | None) -> tuple[Point, 
     return points, count or DEFAULT_CHAINS
 
 
+def _by_name(starts: Any) -> Any:
+    """A list of dicts, one for each chain, as a dict of lists."""
+    if not (isinstance(starts, list | tuple) and starts and all(isinstance(x, Mapping) for x in starts)):
+        return starts
+    return {name: [start[name] for start in starts if name in start] for start in starts for name in start}
+
+
 def _like(init: Point, starts: Point) -> Point:
     wanted, given = map_leaves(np.shape, init), map_leaves(lambda array: array.shape[1:], starts)
     if wanted != given:
@@ -55,9 +63,11 @@ def _like(init: Point, starts: Point) -> Point:
 def require_within(space: Any, points: Point) -> None:
     inside = np.broadcast_to(space.contains(points), len(next(leaves(points))))
     if not inside.all():
-        where = "strictly inside" if space.strict else "within"
+        edges = ", not on their edge" if space.strict else ""
         raise ValueError(
-            f"a chain must start {where} the bounds; got {brief(take_points(points, inside.argmin()))}."
+            f"the start {brief(take_points(points, inside.argmin()))} does not satisfy bounds. Give an init "
+            f"(or starts) inside them{edges}: a member of a range, summing to 1 on a simplex, increasing if "
+            "ordered."
         )
 
 
@@ -67,8 +77,8 @@ def require_density(target: Target, points: Point) -> None:
     if not np.isfinite(values).all():
         bad = np.isfinite(values).argmin()
         raise ValueError(
-            f"logp is {values[bad]} at the start, {brief(take_points(points, bad))}. Start where it is finite. If it is "
-            "the log of a density that underflows there, compute the log directly."
+            f"logp is {values[bad]} at the start {brief(take_points(points, bad))}; give an init where it is "
+            "finite. If it is the log of a density that underflows there, compute the log directly."
         )
 
 

@@ -16,6 +16,7 @@ from buffon.compiler.values import Value, dtype_of
 from buffon.mcmc.block import Block, Names, part_of, with_part
 from buffon.mcmc.kernel import Place, Walk
 from buffon.mcmc.sampler import Sampler
+from buffon.mcmc.space import Space
 from buffon.mcmc.target import Tally, Target
 from buffon.random.stream import Stream
 from buffon.runtime.function import CHECKED_POINTS, UserFunction
@@ -114,8 +115,10 @@ Update = Block | Conditional | Coordinates
 class Sweep(Sampler):
     """A draw is one sweep: every update in turn, or as many picked at random. A chain is its point."""
 
-    def __init__(self, updates: Sequence[Update], example: Point, target: Target | None, scan: str) -> None:
-        self.updates, self.example, self.target = updates, example, target
+    def __init__(
+        self, updates: Sequence[Update], example: Point, space: Space, target: Target | None, scan: str
+    ) -> None:
+        self.updates, self.example, self.space, self.target = updates, example, space, target
         self.blocks = [update for update in updates if isinstance(update, Block)]
         self.conditionals = [update for update in updates if not isinstance(update, Block)]
         self.name, self.staircase = f"Gibbs, {scan} scan", scan == "systematic"
@@ -139,14 +142,16 @@ class Sweep(Sampler):
     def tick(self, walk: Point, tuning: Tree, rng: Stream, tally: Tally) -> tuple[Walk, Value]:
         tunings: dict[Update, Tree] = dict(zip(self.blocks, tuning))
         moves = [functools.partial(u.move, tuning=tunings.get(u), rng=rng, tally=tally) for u in self.updates]
+
+        def picked(point: Point, pick: Value) -> Point:
+            return switch(pick, [functools.partial(move, point) for move in moves])
+
         if self.in_turn:
-            return functools.reduce(lambda point, move: move(point), moves, walk), True
-        return _at_random(
-            lambda point, pick: switch(pick, [functools.partial(m, point) for m in moves]),
-            len(moves),
-            walk,
-            rng,
-        ), True
+            walk = functools.reduce(lambda point, move: move(point), moves, walk)
+        else:
+            walk = _at_random(picked, len(moves), walk, rng)
+        halt_if(np.logical_not(self.space.contains(walk)), _out_of_bounds, walk)
+        return walk, True
 
     def chain(self, walk: Walk) -> Tree:
         return walk
@@ -157,6 +162,14 @@ class Sweep(Sampler):
     def places(self, block: Block, chains: Point) -> Place:
         positions = block.space.position(part_of(chains, block.names))
         return Place(positions, np.zeros(next(leaves(positions)).shape[:2]))
+
+
+def _out_of_bounds(points: Point) -> NoReturn:
+    raise ValueError(
+        f"updates drew {brief(take_points(points, 0))}, which does not satisfy bounds. Bounds do not "
+        "truncate a conditional: draw from the truncated one, or move that name with a kernel such as "
+        "buffon.Slice()."
+    )
 
 
 @traceable

@@ -59,14 +59,14 @@ class Target:
 
 def nan_warnings(count: int) -> list[str]:
     message = (
-        f"logp was NaN at {count:,} proposed points, which were rejected. That is right only if they are outside the "
-        "support: return -np.inf there, or keep proposals inside it."
+        f"logp was NaN at {count:,} proposed points, which were rejected. That is right only if they are "
+        "outside the support: return -np.inf there, or keep proposals inside it."
     )
     return [message] if count else []
 
 
 def _infinite(points: Point) -> NoReturn:
     raise ValueError(
-        f"logp is +inf at {brief(take_points(points, 0))}. A log density must be finite, or -inf outside the support; "
-        "look for a flipped sign, or a division by zero."
+        f"logp is +inf at {brief(take_points(points, 0))}. A log density must be finite, or -inf outside the "
+        "support; look for a flipped sign, or a division by zero."
     )
