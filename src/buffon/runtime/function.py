@@ -75,7 +75,7 @@ class UserFunction:
             self.graph = self._trace()
         except TooLarge as error:
             raise ValueError(
-                f"{name}, at {error.location}: {error}. Usually one operand has shape (n, 1) where (n,) was meant; "
+                f"{name}, at {error.location or self.python.location}: {error}. Usually one operand has shape (n, 1) where (n,) was meant; "
                 "flatten it with .ravel()."
             ) from None
         except (Untraceable, Exception) as error:  # if the fault is the function's own, Python raises it next

@@ -47,6 +47,14 @@ class PythonRoute:
     def describe(self, inputs: tuple[Tree, ...]) -> str:
         return ", ".join(map(brief, inputs)) or "one of its draws"
 
+    def _call_form(self) -> str:
+        inputs = ["index" if type(example) is int else "point" for example in self.examples]
+        given = [*inputs, *["rng"] * self.draws, *(f"args[{k}]" for k in range(len(self.settings.args)))]
+        return (
+            f"{self.name} must take ({', '.join(given)}). All of a point's coordinates come as one argument; "
+            "pass other values through args=."
+        )
+
     def convert(self, result: Any) -> Tree:
         return self.output.convert(result, self.name)
 
@@ -147,6 +155,8 @@ class PythonRoute:
                 untouched if self.settings.vectorized else map_leaves(lambda x: x[len(results)], untouched)
             )
             error.add_note(f"buffon was calling {self.name} at {self.describe(points)}")
+            if isinstance(error, TypeError) and error.__traceback__ and not error.__traceback__.tb_next:
+                error.add_note(self._call_form())  # the function was never entered
             raise
         return results
 

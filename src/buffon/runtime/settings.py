@@ -63,7 +63,7 @@ class Settings:
     ) -> "Settings":
         if not isinstance(args, tuple | list):
             raise TypeError(
-                f"args must be a tuple; got a {type(args).__name__}. For one argument write args=(value,)."
+                f"args must be a tuple; got {type(args).__name__}. For one argument write args=(value,)."
             )
         if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
             raise TypeError(
