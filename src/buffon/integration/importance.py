@@ -60,11 +60,8 @@ def importance(
     if n is not None and ess is not None:
         raise ValueError(f"give n or ess, not both; got n={n!r} and ess={ess!r}.")
     goal = None if n is not None else DEFAULT_ESS if ess is None else positive_number("ess", ess)
-    limit = (
-        whole_number("n", n, least=2)
-        if n is not None
-        else max_evals and whole_number("max_evals", max_evals, least=2)
-    )
+    limit = None if max_evals is None else whole_number("max_evals", max_evals, least=2)
+    limit = limit if n is None else whole_number("n", n, least=2)
     distribution = as_distribution(proposal, "proposal", settings.pointwise)
     target, key = Target(logp, distribution.example, settings), root_key(rng)
     return restarting(lambda: _Job(target, distribution, goal, limit, settings).result(key))

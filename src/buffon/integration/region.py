@@ -33,7 +33,14 @@ class Box:
             )
         first, second = ends[..., 0], ends[..., 1]
         sign = np.prod((second > first).astype(int) - (second < first))
-        return cls(np.minimum(first, second), np.maximum(first, second), int(sign))
+        box = cls(np.minimum(first, second), np.maximum(first, second), int(sign))
+        with np.errstate(over="ignore"):
+            if sign and not 0 < abs(box.factor) < np.inf:
+                raise ValueError(
+                    f"bounds={brief(bounds)} has a volume beyond the range of floats. "
+                    "Rescale the coordinates, and use np.inf for no limit."
+                )
+        return box
 
     @property
     def shape(self) -> Shape:
