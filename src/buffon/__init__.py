@@ -14,6 +14,7 @@ from buffon.random.resampling import resample
 from buffon.results.chains import Chains
 from buffon.results.estimate import Estimate
 from buffon.results.weighted import Weighted
+from buffon.runtime.advice import PerformanceWarning
 from buffon.runtime.compiled import Compiled, compile
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Estimate",
     "Independence",
     "Metropolis",
+    "PerformanceWarning",
     "RandomWalk",
     "ReliabilityWarning",
     "Slice",

@@ -1,28 +1,27 @@
 """Whether compiled results equal Python's, up to rounding."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from buffon.compiler.graph import FLOAT, Array
 from buffon.compiler.trees import Tree, leaves, map_leaves
-from buffon.runtime.points import unbatch
+from buffon.runtime.points import take_points, unbatch
+
+Python = Callable[[Tree], list[Tree]]  # gives a result for each point of a batch
 
 _RELATIVE = 1e-9
-_NUDGES = (2.0**-50, -(2.0**-50), 2.0**-44, -(2.0**-44), 2.0**-38, -(2.0**-38))
+_NUDGES = 2.0 ** -np.array([50, 44, 38])
+_LARGER_NUDGES = 2.0 ** -np.array([32, 26, 20, 16, 12])
+_FOURTH_DIFFERENCE = np.array([1, -4, 6, -4, 1])
 
 
-def disagreement(
-    python: Callable[[Tree], list[Tree]], inputs: Tree, compiled: Tree
-) -> tuple[int, Tree] | None:
-    """The first point of a batch at which `python` differs from `compiled`, with Python's result.
-
-    Cancellation makes rounding errors large. How large shows in what a tiny change of the point does to Python's own
-    result, so a difference counts only if it is well beyond that.
-    """
+def disagreement(python: Python, inputs: Tree, compiled: Tree) -> tuple[int, Tree] | None:
+    """The first point of a batch at which `python` differs from `compiled`, with Python's result."""
     results = python(inputs)
     for k, (result, ours) in enumerate(zip(results, unbatch(compiled))):
-        if _form(result) != _form(ours):
+        if map_leaves(np.shape, result) != map_leaves(np.shape, ours):
             return k, result
     theirs, ours = _flat(results), _flat(list(unbatch(compiled)))
     with np.errstate(all="ignore"):
@@ -31,20 +30,45 @@ def disagreement(
         allowed = _RELATIVE * np.maximum(
             np.maximum(sizes, typical), 1e-6 * sizes.max(axis=1, keepdims=True, initial=0)
         )
-        differs = ~_close(theirs, ours, allowed)
-        if differs.any() and _close(_flat(python(inputs)), theirs, 0).all():
-            for nudge in _NUDGES:
-                moved = map_leaves(lambda x, nudge=nudge: x * (1 + nudge) if x.dtype == FLOAT else x, inputs)
-                nearby = _flat(python(moved))
-                differs &= ~_close(
-                    nearby, ours, allowed + np.nan_to_num(8 * np.abs(nearby - theirs), posinf=0)
-                )
-    wrong = np.flatnonzero(differs.any(axis=1))
-    return (int(wrong[0]), results[wrong[0]]) if len(wrong) else None
+        for k in np.flatnonzero(~_close(theirs, ours, allowed).all(axis=1)).tolist():
+            if not _is_rounding(python, take_points(inputs, [k]), theirs[k], ours[k], allowed[k]):
+                return k, results[k]
+    return None
 
 
-def _form(result: Tree) -> Tree:
-    return map_leaves(np.shape, result)
+def _is_rounding(python: Python, point: Tree, theirs: Array, ours: Array, allowed: Array) -> bool:
+    """Cancellation makes rounding errors large. How large shows in what tiny changes of the point do in Python."""
+
+    def nearby(nudge: float) -> Array:
+        moved = map_leaves(lambda x: x * (1 + nudge) if x.dtype == FLOAT else x, point)
+        with contextlib.suppress(
+            Exception
+        ):  # the run never asked for this point, so its errors are not the user's
+            values: Array = _flat(python(moved)).reshape(theirs.shape)
+            return values
+        return theirs
+
+    again = nearby(0)  # alone, since a vectorized function may round otherwise in a batch
+    if not _close(again, nearby(0), 0).all():
+        return False  # hidden state or randomness would pass for noise
+    differs = ~_close(theirs, ours, allowed)
+    for value, noise in _noises(nearby, again):
+        differs &= ~_close(value, ours, allowed + np.nan_to_num(noise, posinf=0))
+        if not differs.any():
+            return True
+    return False
+
+
+def _noises(nearby: Callable[[float], Array], centre: Array) -> Iterator[tuple[Array, Array]]:
+    """Values that Python gives at or beside a point, each with a bound on its rounding error."""
+    for nudge in (*_NUDGES, *-_NUDGES):
+        value = nearby(nudge)
+        yield value, 8 * np.abs(value - centre)
+    # Rounding can hide small nudges altogether, as in `1 - cos(x)` near 0. Larger ones move the true value too, but a
+    # fourth difference leaves only the noise.
+    for nudge in _LARGER_NUDGES:
+        values = np.array([nearby(step * nudge) if step else centre for step in range(-2, 3)])
+        yield centre, 2 * np.abs(_FOURTH_DIFFERENCE @ (values - centre))
 
 
 def _flat(results: list[Tree]) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, TypeVar
 
@@ -17,6 +17,7 @@ from buffon.compiler.trees import Tree, fill, leaves, map_leaves
 from buffon.compiler.values import Traced, Value, dtype_of, node_of, wrap
 from buffon.random.bits import seed
 from buffon.random.stream import Stream
+from buffon.runtime import advice
 from buffon.runtime.agreement import disagreement
 from buffon.runtime.lanes import Lanes
 from buffon.runtime.outputs import Output
@@ -64,6 +65,8 @@ class UserFunction:
             raise TypeError(f"{name} must be a function; got {brief(function)}.")
         self.name, self.examples, self.settings, self.draws = name, examples, settings, draws
         self.python = PythonRoute(function, name, examples, output, settings, draws=draws)
+        self._in_python = _caller(self.python)
+        self._seconds = 0.0  # spent in Python
         self.graph: Region | None = None
         self.reason: str | None = None
         self.example: Tree = None  # zeros in the form of a result
@@ -75,12 +78,12 @@ class UserFunction:
             self.graph = self._trace()
         except TooLarge as error:
             raise ValueError(
-                f"{name}, at {error.location or self.python.location}: {error}. Usually one operand has shape (n, 1) where (n,) was meant; "
-                "flatten it with .ravel()."
+                f"{name}, at {error.location or self.python.location}: {error}. Usually one operand has shape "
+                "(n, 1) where (n,) was meant; flatten it with .ravel()."
             ) from None
         except (Untraceable, Exception) as error:  # if the fault is the function's own, Python raises it next
             cause = str(error) if isinstance(error, Untraceable) else f"{type(error).__name__}: {error}"
-            self.reason = f"{getattr(error, 'location', None) or self.python.location}: {cause}"
+            self.reason = advice.explain(error, cause, self.python.location, settings)
         if self.reason:
             self._use_python(self.reason)
 
@@ -147,11 +150,16 @@ class UserFunction:
         return result
 
     def _serve(self, batch: Tree) -> Tree:
+        start = time.perf_counter()
         try:
-            return self.python(self.example, *batch)
+            results = self._in_python(self.example, *batch)
         except Widened as widened:
             self.example = widened.example
             raise Restart from None
+        self._seconds += time.perf_counter() - start
+        if self._seconds > advice.SLOW_SECONDS and self.settings.compile is not False:
+            advice.warn_of_slowness(self.name, str(self.reason))
+        return results
 
     def _halted(self, batch: Tree) -> NoReturn:
         """Python decides what happens at a point where compiled code gave up. Usually it raises."""
@@ -186,7 +194,7 @@ class UserFunction:
         if self.draws:
             words = seed(np.arange(3, dtype=WORD), 0, chosen) if words is None else words[chosen]
         compiled = self.evaluate(*inputs, words=words)
-        found = disagreement(functools.partial(self.python.replay, words=words), inputs, compiled)
+        found = disagreement(lambda batch: self.python.replay(*batch), (inputs, words), compiled)
         if found:
             point = self.python.describe(take_points(inputs, found[0]))
             self._use_python(
@@ -194,6 +202,14 @@ class UserFunction:
                 f"{brief(list(unbatch(compiled))[found[0]])}; it may hold hidden state or randomness, or use float32"
             )
             raise Restart
+
+
+def _caller(route: PythonRoute) -> Callable[..., Tree]:
+    if route.settings.executor is None:
+        return route
+    from buffon.runtime.spreading import Spread  # with cloudpickle, it would add to every start
+
+    return Spread(route, route.settings.executor)
 
 
 def route_of(functions: Iterable[UserFunction]) -> str | None:

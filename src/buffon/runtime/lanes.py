@@ -1,5 +1,6 @@
 """Runs a program for many lanes at once, on threads, serving its calls into Python in batches."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from buffon.compiler.backend.lower import FIRST_ARRAY, POOL, WAITING
 from buffon.compiler.backend.machine import register_width
 from buffon.compiler.graph import BOOL, INT, Array, Node, Port
 from buffon.compiler.program import Program, Rows, Site, Variant
-from buffon.compiler.trees import Tree, leaves, map_leaves
+from buffon.compiler.trees import Tree, children, leaves, map_leaves, rebuild
 
 _WAITING_WIDTH = 4  # of programs that call Python: it decides their batches, so it must not vary
 _CACHE_BYTES = 2**17  # wider vectors hide latency, but only while their arrays stay in cache
@@ -134,13 +135,15 @@ class _Launch:
             return self._run_on_threads(min(threads, groups))
         frames, counter = _frames(groups, self.code.frame_bytes), np.zeros(1, np.int64)
         args = self.table.ctypes.data, frames.ctypes.data, frames.strides[0], counter.ctypes.data, self.count
+        server = functools.cache(self._server)
         while not self.code.run(*args):
             stopped = self.stopped()
             if not stopped:
                 return True
             for site, lanes in stopped:
-                self._serve(site, lanes)
-            self.waiting[:] = counter[:] = 0
+                server(site)(lanes)
+            self.waiting.fill(0)
+            counter[0] = 0
         return False
 
     def _run_on_threads(self, threads: int) -> bool:
@@ -164,18 +167,41 @@ class _Launch:
 
     def stopped(self) -> list[tuple[Site, Array]]:
         """Each site where lanes have stopped, with those lanes. A halt comes last."""
-        numbers = sorted(set(self.waiting.tolist()) - {0})
-        found = [(self.outside[number - 1], np.flatnonzero(self.waiting == number)) for number in numbers]
+        numbers = set(self.waiting.tolist()) - {0}
+        if len(numbers) == 1:
+            return [(self.outside[numbers.pop() - 1], self.waiting.nonzero()[0])]
+        found = [(self.outside[number - 1], (self.waiting == number).nonzero()[0]) for number in numbers]
         return sorted(found, key=lambda pair: (pair[0].outputs is None, -pair[1][0]))
 
-    def _serve(self, site: Site, lanes: Array) -> None:
-        def deliver(port: Port, values: Array) -> None:
-            if port in self.arrays:
-                self.arrays[port][lanes] = _encode(values, port.dtype)
+    def _server(self, site: Site) -> Callable[[Array], None]:
+        """What serves the lanes at a site. It runs once for as few as 16 calls, so its trees are walked here."""
+        gather, scatter, handler = self._gatherer(site.inputs), self._scatterer(site.outputs), site.handler
+        return lambda lanes: scatter(lanes, handler(gather(lanes)))
 
-        map_leaves(
-            deliver, site.outputs, site.handler(map_leaves(lambda p: self.collect(p)[lanes], site.inputs))
-        )
+    def _gatherer(self, ports: Tree) -> Callable[[Array], Tree]:
+        if isinstance(ports, Port):
+            take = self.arrays[ports].take
+            return (
+                (lambda lanes: take(lanes, 0) != 0) if ports.dtype == BOOL else lambda lanes: take(lanes, 0)
+            )
+        if ports is None:
+            return lambda lanes: None
+        parts = [self._gatherer(part) for part in children(ports) or ()]
+        build = tuple if type(ports) is tuple else functools.partial(rebuild, ports)
+        return lambda lanes: build([part(lanes) for part in parts])
+
+    def _scatterer(self, ports: Tree) -> Callable[[Array, Tree], None]:
+        if isinstance(ports, Port) and ports in self.arrays:
+            put = self.arrays[ports].__setitem__
+            return (lambda lanes, values: put(lanes, _encode(values, BOOL))) if ports.dtype == BOOL else put
+        keys = ports if isinstance(ports, dict) else range(len(children(ports) or ()))
+        parts = [(key, self._scatterer(ports[key])) for key in keys]
+
+        def scatter(lanes: Array, values: Tree) -> None:
+            for key, part in parts:
+                part(lanes, values[key])
+
+        return scatter
 
 
 def _frames(count: int, size: int) -> Array:

@@ -1,5 +1,6 @@
 """Points as users write them: a number, an array, or a dict of those."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -35,7 +36,7 @@ def as_point(value: Any, name: str) -> Point:
 def unbatch(batch: Tree) -> Iterator[Tree]:
     """The points of a batch. Numbers come as NumPy's scalars, and arrays as views."""
     if isinstance(batch, dict):
-        return (dict(zip(batch, values)) for values in zip(*map(unbatch, batch.values())))
+        return map(dict, map(zip, itertools.repeat(batch), zip(*map(unbatch, batch.values()))))
     return zip(*map(unbatch, batch)) if isinstance(batch, tuple) else iter(batch)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -11,17 +12,22 @@ import numpy as np
 from buffon.compiler.graph import WORD, Array
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Traced
-from buffon.random.bits import numpy_generator, seed, set_words
+from buffon.random.bits import seed
 from buffon.random.stream import Stream
+from buffon.runtime.generators import generators
 from buffon.runtime.outputs import Like, Output
 from buffon.runtime.points import brief, unbatch
 from buffon.runtime.settings import Settings
+
+
+_NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 
 
 class Widened(Exception):
     """The function gave floats where it had given integers."""
 
     def __init__(self, example: Tree) -> None:
+        super().__init__(example)
         self.example = example
 
 
@@ -38,6 +44,7 @@ class PythonRoute:
     ) -> None:
         self.function, self.name, self.examples, self.output = function, name, examples, output
         self.settings, self.draws = settings, draws
+        self._columns = [np.ndarray.tolist if type(example) is int else unbatch for example in examples]
 
     @property
     def location(self) -> str:
@@ -79,24 +86,22 @@ class PythonRoute:
         return array
 
     def example(self, known: Tree) -> Tree:
-        """Zeros in the form of a result. The function is called once, since that is the only way to know."""
+        """Zeros in the form of a result. The function is called once, since that is the only way to know.
+
+        `known` is what compiled code gave. Its types hold for every path, but Python has the last word on the form.
+        """
         inputs = map_leaves(lambda example: np.array([example]), self.examples)
         words = seed(np.arange(3, dtype=WORD), 1, np.arange(1))
         result = self._each(inputs, self._generators(words))[0]
-        return (
-            map_leaves(lambda leaf: np.zeros(np.shape(leaf), leaf.dtype), result) if known is None else known
-        )
+        if known is not None and map_leaves(np.shape, known) == map_leaves(np.shape, result):
+            return known
+        return map_leaves(lambda leaf: np.zeros(np.shape(leaf), leaf.dtype), result)
 
     def __call__(self, example: Tree, inputs: tuple[Tree, ...], words: Array | None = None) -> Tree:
         """Results in the form of `example`, along axis 0. The function may overwrite `inputs`."""
         results = self._results(inputs, self._generators(words))
-        if isinstance(example, np.ndarray):  # the usual case, in one step
-            try:
-                batch = np.asarray(results)
-                if batch.shape[1:] == example.shape and np.can_cast(batch.dtype, example.dtype):
-                    return batch.astype(example.dtype, copy=False)
-            except ValueError:
-                pass  # results of several shapes, which the slower way names
+        if (batch := self._stacked(example, results)) is not None:
+            return batch
         if self.settings.vectorized:
             results = self.split(results, len(next(leaves(inputs))))
         converted = [Like(example).convert(self.convert(result), self.name) for result in results]
@@ -104,6 +109,22 @@ class PythonRoute:
         if any(new.dtype != old.dtype for new, old in zip(leaves(batch), leaves(example))):
             raise Widened(map_leaves(lambda part: np.zeros_like(part[0:1]).reshape(part.shape[1:]), batch))
         return batch
+
+    def _stacked(self, example: Tree, results: Any) -> Tree:
+        """The usual case, in one step: results that have the form of `example` as they are. Otherwise None."""
+        if isinstance(example, dict):
+            columns = None if self.settings.vectorized else _transposed(example, results)
+            parts = [self._stacked(*pair) for pair in zip(example.values(), columns or ())]
+            return dict(zip(example, parts)) if parts and all(part is not None for part in parts) else None
+        try:
+            batch = np.asarray(results)
+        except ValueError:
+            return None  # results of several shapes, which the slower way names
+        if batch.shape[1:] != example.shape:
+            return None
+        if batch.dtype == example.dtype:
+            return batch
+        return batch.astype(example.dtype) if np.can_cast(batch.dtype, example.dtype) else None
 
     def replay(self, inputs: tuple[Tree, ...], words: Array | None = None) -> list[Tree]:
         """A result for each point, with the draws that compiled code makes from the same `words`."""
@@ -119,49 +140,60 @@ class PythonRoute:
         ]
 
     def _generators(self, words: Array | None) -> Iterator[np.random.Generator] | None:
-        def reseeded(rows: Array) -> Iterator[np.random.Generator]:
-            generator = numpy_generator(rows[0])
-            for row in rows:
-                set_words(generator, row)
-                yield generator
-
-        return reseeded(words) if self.draws and words is not None else None
+        return generators(words) if self.draws and words is not None else None
 
     def _results(self, inputs: tuple[Tree, ...], rngs: Iterator[Any] | None) -> Any:
         function, args = self.function, self.settings.args
-        untouched = map_leaves(np.array, inputs)
+        untouched = _detached(inputs)
         results: list[Any] = []
-        # NaN and infinities are data to the algorithms, as they are in compiled code.
-        quiet: Any = {kind: "ignore" for kind, mode in np.geterr().items() if mode == "warn"}
         try:
-            with np.errstate(**quiet):
+            with np.errstate(**_quieter(*np.geterr().items())):
                 if self.settings.vectorized:
-                    result = function(*inputs, *args)
-                    return (
-                        result
-                        if isinstance(result, Mapping)
-                        else self._batch_of(result, len(next(leaves(inputs))))
-                    )
-                columns = [
-                    x.tolist() if type(e) is int else unbatch(x) for e, x in zip(self.examples, inputs)
-                ]
+                    return self._vectorized_results(inputs)
+                columns = [column(x) for column, x in zip(self._columns, inputs)]
                 for result in map(
                     function, *columns, *([rngs] if rngs else []), *map(itertools.repeat, args)
                 ):
                     # The function may hand back a buffer that it uses again.
-                    results.append(result if isinstance(result, float) else _detached(result))
+                    results.append(result if type(result) in _NUMBERS else _detached(result))
         except Exception as error:
             points = (
                 untouched if self.settings.vectorized else map_leaves(lambda x: x[len(results)], untouched)
             )
             error.add_note(f"buffon was calling {self.name} at {self.describe(points)}")
-            if isinstance(error, TypeError) and error.__traceback__ and not error.__traceback__.tb_next:
-                error.add_note(self._call_form())  # the function was never entered
             raise
         return results
 
+    def _vectorized_results(self, inputs: tuple[Tree, ...]) -> Any:
+        count = len(inputs[0] if type(inputs[0]) is np.ndarray else next(leaves(inputs)))
+        result = _detached(self.function(*inputs, *self.settings.args))
+        whole = type(result) is not np.ndarray and isinstance(result, Mapping)
+        return result if whole else self._batch_of(result, count)
 
-def _detached(result: Any) -> Any:
-    if np.ma.is_masked(result):
-        return np.ma.filled(result, np.nan)
-    return map_leaves(lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, result)
+
+@functools.cache
+def _quieter(*modes: tuple[str, str]) -> dict[str, Any]:
+    """NaN and infinities are data to the algorithms, as they are in compiled code."""
+    return {kind: "ignore" for kind, mode in modes if mode == "warn"}
+
+
+def _detached(value: Any) -> Any:
+    """`value` with its arrays copied, and masked entries as NaN."""
+    kind = type(value)
+    if kind is np.ndarray:
+        return value.copy()
+    if kind is dict:
+        return {key: item if type(item) in _NUMBERS else _detached(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return tuple([item if type(item) in _NUMBERS else _detached(item) for item in value])
+    if isinstance(value, np.ndarray):
+        return np.ma.filled(value.astype(float), np.nan) if np.ma.is_masked(value) else np.array(value)
+    return value
+
+
+def _transposed(example: dict[Any, Any], results: Any) -> list[Any] | None:
+    """For each key of `example`, its values in `results`, if those are all dicts with its keys."""
+    keys = example.keys()
+    if not all(type(result) is dict and result.keys() == keys for result in results):
+        return None
+    return [[result[key] for result in results] for key in keys]

@@ -69,6 +69,8 @@ class Expressions(Calls):
             return handler(node, scope, *context)
         except (Untraceable, TooLarge, Exception) as error:
             ours = scope.namespace.module.get("__name__", "").startswith("buffon.")
+            if not ours:  # the steps that were under way, innermost first
+                vars(error).setdefault("trail", []).append((scope.namespace.filename, node))
             if not ours and getattr(error, "location", None) is None:
                 error.location = f"{scope.namespace.filename}, line {node.lineno}"  # type: ignore[union-attr]
             raise
