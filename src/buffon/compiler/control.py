@@ -11,6 +11,7 @@ from buffon.compiler.tracing import Cell, Untraceable, active, emit
 from buffon.compiler.values import Traced, Value, cast, node_of, shape_of
 
 _CHEAPER_THAN_A_BRANCH = 24  # instructions, in both arms together
+_LARGEST_SELECTED = 4  # elements: a branch passes a larger array through for nothing
 
 
 def truth(value: Value) -> Value:
@@ -71,6 +72,9 @@ def cond(test: Node, then: Region, otherwise: Region) -> list[Node]:
     """Add a `cond` to the graph, or run both arms and select, where that is safe and cheaper."""
     trace, nodes = active(), then.nodes + otherwise.nodes
     simple = all(node.op in ELEMENTWISE and not node.shape for node in nodes)
+    simple = simple and all(
+        a is b or a.size <= _LARGEST_SELECTED for a, b in zip(then.results, otherwise.results)
+    )
     if simple and sum(ELEMENTWISE[node.op].cost for node in nodes) <= _CHEAPER_THAN_A_BRANCH:
         for node in nodes:
             trace.append(node)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from buffon.compiler.backend.assembler import Code, Variable, Vec, call, where
 from buffon.compiler.backend.schedule import Schedule
-from buffon.compiler.backend.storage import SMALL, Buffer, Frame, Storage
+from buffon.compiler.backend.storage import Buffer, Frame, Storage
 from buffon.compiler.graph import FLOAT, Node, Shape, is_literal, row_major
 from buffon.compiler.primitives import ELEMENTWISE, identity
 
@@ -37,7 +37,9 @@ class Arrays:
             yield ()
             return
         size = math.prod(shape)
-        for first in self.code.count(shape[0], unroll=size <= SMALL and size * cost <= _UNROLL_BUDGET):
+        for first in self.code.count(
+            shape[0], unroll=size <= self.schedule.small and size * cost <= _UNROLL_BUDGET
+        ):
             for rest in self.indices(shape[1:], cost):
                 yield (first, *rest)
 
@@ -83,12 +85,9 @@ class Arrays:
         mask = self.mask if position.wide else None
         return position if mask is None else where(mask, position, 0)
 
-    def evaluate(self, node: Node) -> Storage:
-        if not node.shape:
-            return self.frame.hold(self.compute(node, (), {}))
-        target = self.buffer_for(node)
+    def evaluate(self, node: Node, target: Buffer, mask: Vec | None = None) -> Buffer:
         for index in self.indices(node.shape, self.schedule.cost(node)):
-            target.set(self.position(index, row_major(node.shape)), self.compute(node, index, {}))
+            target.set(self.position(index, row_major(node.shape)), self.compute(node, index, {}), mask)
         return target
 
     def copy(self, node: Node, target: Buffer, mask: Vec | None = None) -> Buffer:
@@ -160,7 +159,7 @@ class Arrays:
     def _blocks(self, length: int, cost: int) -> Iterator[Sequence[Vec]]:
         size = self._block_size(length, cost)
         whole = length - length % size
-        unroll = length <= SMALL and length * cost <= _UNROLL_BUDGET
+        unroll = length <= self.schedule.small and length * cost <= _UNROLL_BUDGET
         for start in self.code.count(whole, step=size, unroll=unroll):
             yield [start + k for k in range(size)]
         if whole < length:

@@ -12,12 +12,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from buffon.compiler.backend.arrays import Arrays
 from buffon.compiler.backend.assembler import Code, Module, Vec, call
 from buffon.compiler.backend.schedule import Schedule
-from buffon.compiler.backend.storage import SMALL, Buffer, Frame, Storage
+from buffon.compiler.backend.storage import Buffer, Frame, Storage
 from buffon.compiler.graph import Node, Port, Region
 
 POOL = 0  # the table's row for scalar constants: thing `k` of the listing is word `k`
@@ -49,9 +50,33 @@ def lower(graph: Region, outside: list[Any], width: int) -> tuple[str, int]:
     """The IR, and the bytes of frame that a group needs. `outside` comes from `graph.listing`."""
     module = Module(width)
     code = Code(module, "group", "internal i1 @group(ptr %table, ptr noalias %frame, i64 %first, i64 %lanes)")
-    frame = Frame(code, suspends=any(node.op == "suspend" for node in graph.walk()))
-    _Lowering(code, Schedule(graph), frame, outside).function(graph)
+    schedule = Schedule(graph)
+    frame = Frame(code, schedule.small, suspends=any(node.op == "suspend" for node in graph.walk()))
+    _Lowering(code, schedule, frame, outside).function(graph)
     return module.text() + _RUN.format(width=width), frame.bytes
+
+
+@dataclass(frozen=True)
+class _Target:
+    """Where a region's result belongs. If it is `shared`, lanes that are not running still need what it holds."""
+
+    buffer: Buffer
+    shared: bool
+
+
+@dataclass(frozen=True)
+class _Offer:
+    """The memory that a node may use for its values."""
+
+    spare: set[Node]  # arrays that nothing reads after the node
+    owned: set[Node]  # those that no other lane needs either
+    targets: dict[
+        Node, _Target
+    ]  # for values that are results of the region, where nothing else is still needed
+
+
+def _of_arrays(values: list[Node], targets: list[_Target]) -> dict[Node, _Target]:
+    return {value: target for value, target in zip(values, targets) if value.shape}
 
 
 class _Lowering(Arrays):
@@ -75,7 +100,7 @@ class _Lowering(Arrays):
     def function(self, graph: Region) -> None:
         code = self.code
         code.resumable = self.frame.suspends
-        self.region(graph, set())
+        self.region(graph, set(), {})
         code.lines += ["store i64 -1, ptr %frame", "br label %finished", "finished:", "ret i1 false", "halt:"]
         code.forget()
         self.active = None
@@ -87,43 +112,62 @@ class _Lowering(Arrays):
                 f"switch i64 {code.do('load i64, ptr %frame', at_entry=True)}, label %finished [{cases}]"
             )
 
-    def region(self, region: Region, borrowed: set[Node]) -> set[Node]:
+    def region(self, region: Region, borrowed: set[Node], targets: dict[Node, _Target]) -> set[Node]:
         """Lower the nodes. `borrowed` values may be overwritten in active lanes, but their memory stays."""
-        owned, borrowed = set[Node](), set(borrowed)
+        read = {*region.results, *(value for node in region.nodes for value in self.schedule.dying[node])}
+        owned, borrowed = set[Node](), borrowed & read
+        lent = {*(self.stored.get(value) for value in borrowed), *(t.buffer for t in targets.values())}
         for node in region.nodes:
             if node in self.schedule.fused:
                 continue
-            dying = self.schedule.dying[node]
+            dying, made = self.schedule.dying[node], node.outputs or (node,)
             spare = {value for value in dying if value.shape and (value in owned or value in borrowed)}
-            getattr(self, "_" + node.op, self._elementwise)(node, spare)
-            heirs = {self.stored.get(value): value for value in node.outputs or (node,)}
-            owned.update(heirs.values())
+            borrowed -= spare
+            ready = {value: targets[value] for value in made if value in targets}
+            busy = {self.stored.get(value) for value in borrowed} if ready else ()
+            ready = {value: target for value, target in ready.items() if target.buffer not in busy}
+            getattr(self, "_" + node.op, self._elementwise)(node, _Offer(spare, spare & owned, ready))
+            heirs = {self.stored.get(value): value for value in made}
             for value in dying:
-                heir = heirs.get(self.stored.get(value)) if value in spare else None
-                if heir is None and value in owned:
+                if value in owned and self.stored.get(value) not in heirs:
                     self.frame.release(self.stored[value])
-                elif heir is not None and value in borrowed:
-                    owned.remove(heir)
-                    borrowed.add(heir)
+            for storage, heir in heirs.items():
+                (borrowed if storage in lent else owned).add(heir)
         return owned
 
-    def _elementwise(self, node: Node, spare: set[Node]) -> None:
-        self.stored[node] = self.evaluate(node)
+    def _elementwise(self, node: Node, offer: _Offer) -> None:
+        """An array goes straight to its target, or over an operand, unless that is still being read."""
+        if not node.shape:
+            self.stored[node] = self.frame.hold(self.compute(node, (), {}))
+            return
+        gathered = self.schedule.gathered(node)
+        unsafe = {self.stored.get(v) for v in offer.spare if v in gathered or v.shape != node.shape}
+        dying = (self._reusable(value, node, offer.owned) for value in self.schedule.dying[node])
+        choices = [*offer.targets.values(), *(_Target(buffer, False) for buffer in dying if buffer)]
+        target = next(
+            (choice for choice in choices if self._fits(choice.buffer, node) and choice.buffer not in unsafe),
+            None,
+        )
+        target = target or _Target(self.buffer_for(node), False)
+        self.stored[node] = self.evaluate(node, target.buffer, self.mask if target.shared else None)
 
-    def _reduce(self, node: Node, spare: set[Node]) -> None:
+    def _reduce(self, node: Node, offer: _Offer) -> None:
         self.stored[node] = self.reduce(node)
+
+    def _fits(self, buffer: Buffer, value: Node) -> bool:
+        form = value.size, value.dtype.kind, value in self.schedule.varying
+        return (buffer.size, buffer.kind, buffer.wide) == form and not buffer.fixed
 
     def _reusable(self, value: Node, heir: Node, spare: set[Node]) -> Buffer | None:
         """The buffer of `value`, if `heir` can take it over."""
         storage = self.stored.get(value)
-        usable = value in spare and isinstance(storage, Buffer) and not storage.fixed
-        if usable and isinstance(storage, Buffer) and storage.wide == (heir in self.schedule.varying):
-            return storage
-        return None
+        return (
+            storage if value in spare and isinstance(storage, Buffer) and self._fits(storage, heir) else None
+        )
 
-    def _put(self, node: Node, spare: set[Node]) -> None:
+    def _put(self, node: Node, offer: _Offer) -> None:
         base = node.args[0]
-        reused = self._reusable(base, node, spare)
+        reused = self._reusable(base, node, offer.spare)
         target = reused or self.copy(base, self.buffer_for(node))
         self.put(node, target, in_place=reused is not None)
         self.stored[node] = target
@@ -139,26 +183,38 @@ class _Lowering(Arrays):
         yield
         self.active = outer
 
-    def _cond(self, node: Node, spare: set[Node]) -> None:
+    def _cond(self, node: Node, offer: _Offer) -> None:
         test, varying = node.args[0], self.schedule.varying
         diverges = test in varying
-        spare = {value for value in spare if value in varying or not diverges}
-        targets = []
-        for k, output in enumerate(node.outputs):
-            # An array that both arms hand back, changed in place or not, stays where it is.
-            first, second = (self._origin(arm, arm.results[k], spare) for arm in node.regions)
-            kept = self._reusable(first, output, spare) if first is second else None
-            targets.append(kept if kept and kept not in targets else self.buffer_for(output))
-        inherited = {self.stored[value] for value in spare}
+        spare = {value for value in offer.spare if value in varying or not diverges}
+        inherited = self._inherited(node, spare, offer)
+        buffers = [inherited.get(output) or self.buffer_for(output) for output in node.outputs]
         for second_arm, arm in enumerate(node.regions):
-            if not arm.nodes and all(self.stored.get(r) is t for r, t in zip(arm.results, targets)):
+            if not arm.nodes and all(self.stored.get(r) is b for r, b in zip(arm.results, buffers)):
                 continue
+            shared = (output in inherited or bool(diverges and second_arm) for output in node.outputs)
             flags = self.frame.hold(self._narrowed(~self.element(test) if second_arm else self.element(test)))
             with self.code.when(flags.get()), self._under(flags, diverges):
-                owned = self.region(arm, spare)
-                masked = [target in inherited or bool(diverges and second_arm) for target in targets]
-                self._assign(arm.results, targets, masked, owned)
-        self.stored.update(zip(node.outputs, targets))
+                targets = list(map(_Target, buffers, shared))
+                self._assign(arm.results, targets, self.region(arm, spare, _of_arrays(arm.results, targets)))
+        self.stored.update(zip(node.outputs, buffers))
+
+    def _inherited(self, node: Node, spare: set[Node], offer: _Offer) -> dict[Node, Buffer]:
+        """An array that an arm hands back, changed in place or not, stays where it is."""
+        inherited: dict[Node, Buffer] = {}
+        for k, output in enumerate(node.outputs):
+            origins = [self._origin(arm, arm.results[k], spare) for arm in node.regions]
+            choices = [self._reusable(origin, output, spare) for origin in origins]
+            if output in offer.targets:
+                target = offer.targets[output].buffer
+                free = all(self.stored[value] is not target for value in offer.spare - spare)
+                choices.insert(
+                    0 if target in choices else 2, target if free and self._fits(target, output) else None
+                )
+            kept = next((buffer for buffer in choices if buffer and buffer not in inherited.values()), None)
+            if kept:
+                inherited[output] = kept
+        return inherited
 
     def _origin(self, region: Region, value: Node, spare: set[Node]) -> Node:
         """The outer array that `value` is an updated copy of, or else `value`."""
@@ -171,50 +227,50 @@ class _Lowering(Arrays):
                 value = makers[value][0].args[makers[value][1] + 1]
             elif value in makers:
                 node, k = makers[value]
-                value = self._origin(node.regions[0], node.regions[0].results[k], spare)
+                origins = [self._origin(arm, arm.results[k], spare) for arm in node.regions]
+                return origins[origins[0] not in spare]
             else:
                 break
         return value
 
-    def _assign(
-        self, values: list[Node], targets: list[Buffer], masked: list[bool], owned: set[Node]
-    ) -> None:
+    def _assign(self, values: list[Node], targets: list[_Target], owned: set[Node]) -> None:
         """Copy a region's results to their places, all at once, and free what the region still holds."""
-        earlier = {}
+        earlier, buffers = {}, {target.buffer for target in targets}
         for value, target in zip(values, targets):
-            if value.shape and self.stored.get(value) is not target and self.stored.get(value) in targets:
+            storage = self.stored.get(value)
+            if value.shape and storage is not target.buffer and storage in buffers:
                 earlier[value] = self.stored[value]
                 self.stored[value] = self.copy(value, self.buffer_for(value))
-        for value, target, mask in zip(values, targets, masked):
-            self.copy(value, target, self.mask if mask else None)
+        for value, target in zip(values, targets):
+            self.copy(value, target.buffer, self.mask if target.shared else None)
         for value in {*earlier, *(owned & set(values))}:
             self.frame.release(self.stored[value])
         self.stored.update(earlier)
 
-    def _loop(self, node: Node, spare: set[Node]) -> None:
+    def _loop(self, node: Node, offer: _Offer) -> None:
         body, diverges = node.regions[0], node in self.schedule.varying
         captured = {arg for inner in body.walk() for arg in inner.args}
         captured.update(r for inner in body.walk() for region in inner.regions for r in region.results)
-        spare = spare - captured - set(body.results)
-        targets, masked = list[Buffer](), list[bool]()
+        spare = offer.spare - captured - set(body.results)
+        targets: list[_Target] = []
         for param, output, start in zip(body.params, node.outputs, node.args[1:]):
-            reused = self._reusable(start, param, spare) if start.size > SMALL else None
-            reused = None if reused in targets else reused
-            targets.append(reused or self.copy(start, self.buffer_for(param)))
-            masked.append(reused is not None or (diverges and output in self.schedule.read))
+            reused = self._reusable(start, param, spare) if start.size > self.schedule.small else None
+            reused = None if any(target.buffer is reused for target in targets) else reused
+            shared = reused is not None or (diverges and output in self.schedule.read)
+            targets.append(_Target(reused or self.copy(start, self.buffer_for(param)), shared))
         going = self.frame.allocate(1, "b", diverges)
         again = self._narrowed(self.element(node.args[0]).widened(diverges))
         going.set(None, again)
         self.loops += 1
         with self.code.repeat(again, lambda: again), self._under(going, diverges):
             for param, target in zip(body.params, targets):
-                self.stored[param] = target if param.shape else self.frame.hold(target.get())
-            owned = self.region(body, set(body.params))
+                self.stored[param] = target.buffer if param.shape else self.frame.hold(target.buffer.get())
+            owned = self.region(body, set(body.params), _of_arrays(body.results[1:], targets))
             again = self._narrowed(self.element(body.results[0]).widened(diverges))
-            self._assign(body.results[1:], targets, masked, owned)
+            self._assign(body.results[1:], targets, owned)
             going.set(None, again)
         self.loops -= 1
-        self.stored.update(zip(node.outputs, targets))
+        self.stored.update(zip(node.outputs, (target.buffer for target in targets)))
 
     def _table(self, row: int, column: int = 0) -> str:
         entry = self.code.do(f"getelementptr i64, ptr %table, i64 {2 * row + column}", at_entry=True)
@@ -222,7 +278,7 @@ class _Lowering(Arrays):
             f"load {'i64' if column else 'ptr'}, ptr {entry}, !invariant.load !0", at_entry=True
         )
 
-    def _load(self, node: Node, spare: set[Node]) -> None:
+    def _load(self, node: Node, offer: _Offer) -> None:
         port: Port = node.attr
         row = FIRST_ARRAY + self.numbers[port]
         if port.shared:
@@ -233,7 +289,7 @@ class _Lowering(Arrays):
             self.stored[node] = target = self.buffer_for(node, addressable=True)
             self._transfer(target, row, outward=False)
 
-    def _store(self, node: Node, spare: set[Node]) -> None:
+    def _store(self, node: Node, offer: _Offer) -> None:
         record, value = node.args
         staged = self.copy(value, self.buffer_for(value, addressable=True))
         self._transfer(
@@ -268,7 +324,7 @@ class _Lowering(Arrays):
         for lane in code.count(code.width, unroll=hot and self.active is None and buffer.size == 1):
             start = code.offset(base, code.load(starts.lane(zero, lane), "i", False))
             with self._if_active(masks, lane):
-                for k in code.count(buffer.size, unroll=hot and buffer.size <= SMALL):
+                for k in code.count(buffer.size, unroll=hot and buffer.size <= self.schedule.small):
                     ends = buffer.lane(k, lane), code.offset(start, k)
                     code.store(ends[outward], code.load(ends[not outward], buffer.kind, False))
         self.frame.release(masks)
@@ -285,13 +341,13 @@ class _Lowering(Arrays):
     def _site(self, node: Node) -> Vec:
         return self.code.constant(self.numbers[node.attr] + 1, "i")
 
-    def _halt(self, node: Node, spare: set[Node]) -> None:
+    def _halt(self, node: Node, offer: _Offer) -> None:
         test = self.element(node.args[0])
         with self.code.when(self._narrowed(test), rare=True):
             self.halted.set(None, self._narrowed(test.widened()).view("i") & self._site(node))
             self.code.lines += ["br label %halt", f"{self.code.label()}:"]
 
-    def _suspend(self, node: Node, spare: set[Node]) -> None:
+    def _suspend(self, node: Node, offer: _Offer) -> None:
         code = self.code
         self.halted.set(None, self._site(node))
         self._transfer(self.halted, WAITING, outward=True)

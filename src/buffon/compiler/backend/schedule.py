@@ -6,6 +6,8 @@ from buffon.compiler.graph import INT, Node, Region
 from buffon.compiler.primitives import ELEMENTWISE
 
 _DEEPEST_FUSION = 40
+_UNROLLED_SIZES = (16, 8, 4)
+_UNROLLED_ELEMENTS = 1200  # in a whole program: LLVM's time grows with every one
 
 
 class Schedule:
@@ -16,6 +18,19 @@ class Schedule:
         self.dying: dict[Node, list[Node]] = defaultdict(list)  # the values that a node is the last to read
         self._plan(graph)
         self._spread(graph)
+        self.small = self._largest_unrolled(graph)  # arrays up to this size are candidates for registers
+
+    def _largest_unrolled(self, graph: Region) -> int:
+        sizes = [value.size for node in graph.walk() for value in node.outputs or (node,)]
+        for limit in _UNROLLED_SIZES:
+            if sum(size for size in sizes if _UNROLLED_SIZES[-1] < size <= limit) <= _UNROLLED_ELEMENTS:
+                break
+        return limit
+
+    def gathered(self, node: Node) -> set[Node]:
+        """The stored values that computing one element of `node` may read other elements of."""
+        inner = (self.gathered(arg) for arg in node.args if arg in self.fused)
+        return set(node.args[:1] if node.op == "take" else ()).union(*inner)
 
     def leaves(self, node: Node) -> set[Node]:
         """The stored values that computing `node` reads."""

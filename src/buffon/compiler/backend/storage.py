@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from buffon.compiler.backend.assembler import Code, Vec, where
 
-SMALL = 16  # arrays up to this size are candidates for registers
 FRAME_HEADER = 64  # bytes; the first word says where a suspended group resumes
 
 
@@ -83,15 +82,15 @@ Storage = Register | Buffer
 class Frame:
     """Hands out buffers. A group that can be suspended keeps everything in its frame, to find it again."""
 
-    def __init__(self, code: Code, *, suspends: bool) -> None:
-        self.code, self.suspends = code, suspends
+    def __init__(self, code: Code, small: int, *, suspends: bool) -> None:
+        self.code, self.small, self.suspends = code, small, suspends
         self.bytes = FRAME_HEADER
         self._free: dict[int, list[str]] = defaultdict(list)
         self._sizes: dict[str, int] = {}
 
     def allocate(self, size: int, kind: str, wide: bool, *, addressable: bool = False) -> Buffer:
         code = self.code
-        if size <= SMALL and not (self.suspends or addressable):
+        if size <= self.small and not (self.suspends or addressable):
             pointer = code.do(f"alloca [{max(size, 1)} x {code.type(kind, wide)}], align 8", at_entry=True)
             return Buffer(code, pointer, size, kind, wide)
         need = -(-max(size, 1) * (code.width if wide else 1) // 8) * 64
