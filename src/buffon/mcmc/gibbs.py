@@ -66,13 +66,13 @@ def gibbs(
 
     def build(example: Point) -> Sweep:
         if isinstance(updates, Mapping):
-            return _by_name(updates, Space(regions).typed(example), regions, logp, scan, settings)
+            return _by_name(updates, example, regions, logp, scan, settings)
         target = None if logp is None else Target(logp, example, settings)
         return Sweep(
             [Coordinates(updates, example, scan, settings.pointwise)], example, Space(regions), target, scan
         )
 
-    return run_chains(build, points, plan, settings, rng, scatter=starts is None)
+    return run_chains(build, Space(regions).typed(points), plan, settings, rng, scatter=starts is None)
 
 
 def _by_name(

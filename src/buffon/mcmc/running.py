@@ -47,12 +47,14 @@ def run_chains(
 ) -> Chains:
     """`build` makes a sampler for points with the types of an example, which the sampler may then widen."""
     key = root_key(rng)
-    sampler = build(map_leaves(np.asarray, take_points(points, 0)))
+    example = map_leaves(np.asarray, take_points(points, 0))
+    sampler = build(example)
 
     def attempt() -> Chains:
-        nonlocal sampler
-        while _types(typed := sampler.typed(sampler.example)) != _types(sampler.example):
-            sampler = build(typed)
+        nonlocal example, sampler
+        # A function that was traced for integers would round the floats that the chain goes on to hold.
+        while _types(typed := sampler.typed(sampler.example)) != _types(example):
+            example, sampler = typed, build(typed)
         job = Job(sampler, plan, settings)
         return _finish(job, job.start(points, key, scatter=scatter and plan.warmup != 0), settings)
 
@@ -128,4 +130,4 @@ def _acceptance(sampler: Sampler, state: State) -> Any:
     """A share for `sample`; for `gibbs`, one for each block that a kernel moves, or 1 if there is none."""
     tally = state.tally
     rates = {b.names: tally["accepted", b.names] / max(tally["trials", b.names], 1) for b in sampler.blocks}
-    return rates[None] if None in rates else rates or 1.0
+    return rates.get(None, rates or 1.0)
