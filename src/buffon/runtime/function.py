@@ -19,7 +19,7 @@ from buffon.random.bits import seed
 from buffon.random.stream import Stream
 from buffon.runtime import advice
 from buffon.runtime.agreement import disagreement
-from buffon.runtime.lanes import Lanes
+from buffon.runtime.lanes import Lanes, without_numpy_warnings
 from buffon.runtime.outputs import Output
 from buffon.runtime.points import brief, take_points, unbatch
 from buffon.runtime.python_route import PythonRoute, Widened
@@ -177,7 +177,8 @@ class UserFunction:
 
         inputs = map_leaves(lambda example, x: np.asarray(x, dtype_of(example)), self.examples, inputs)
         if self.graph is None:
-            return self._serve((map_leaves(np.array, inputs), *([words] if self.draws else [])))
+            with without_numpy_warnings():
+                return self._serve((map_leaves(np.array, inputs), *([words] if self.draws else [])))
         self._probe = self._probe or Lanes(one)
         self._probe.threads = threads
         return self._probe((inputs, words))

@@ -16,6 +16,13 @@ from buffon.compiler.trees import Tree, children, leaves, map_leaves, rebuild
 
 _WAITING_WIDTH = 4  # of programs that call Python: it decides their batches, so it must not vary
 _CACHE_BYTES = 2**17  # wider vectors hide latency, but only while their arrays stay in cache
+_REMEMBERED_LANES = 2**14
+
+
+def without_numpy_warnings() -> np.errstate:
+    """For calls in Python: NaN and infinities are data to the algorithms, as they are in compiled code."""
+    quiet: Any = {kind: "ignore" for kind, mode in np.geterr().items() if mode == "warn"}
+    return np.errstate(**quiet)
 
 
 def usable_cores() -> int:
@@ -136,14 +143,21 @@ class _Launch:
         frames, counter = _frames(groups, self.code.frame_bytes), np.zeros(1, np.int64)
         args = self.table.ctypes.data, frames.ctypes.data, frames.strides[0], counter.ctypes.data, self.count
         server = functools.cache(self._server)
-        while not self.code.run(*args):
-            stopped = self.stopped()
-            if not stopped:
-                return True
-            for site, lanes in stopped:
-                server(site)(lanes)
-            self.waiting.fill(0)
-            counter[0] = 0
+
+        # The loop turns once for as few as 16 calls, and with few lanes the same ones wait again and again.
+        @functools.lru_cache(_REMEMBERED_LANES // max(self.count, 1))
+        def duties(_: bytes) -> list[tuple[Callable[[Array], None], Array]]:
+            return [(server(site), lanes) for site, lanes in self.stopped()]
+
+        with without_numpy_warnings():
+            while not self.code.run(*args):
+                due = duties(self.waiting.tobytes())
+                if not due:
+                    return True
+                for serve, lanes in due:
+                    serve(lanes)
+                self.waiting.fill(0)
+                counter[0] = 0
         return False
 
     def _run_on_threads(self, threads: int) -> bool:
@@ -168,13 +182,11 @@ class _Launch:
     def stopped(self) -> list[tuple[Site, Array]]:
         """Each site where lanes have stopped, with those lanes. A halt comes last."""
         numbers = set(self.waiting.tolist()) - {0}
-        if len(numbers) == 1:
-            return [(self.outside[numbers.pop() - 1], self.waiting.nonzero()[0])]
         found = [(self.outside[number - 1], (self.waiting == number).nonzero()[0]) for number in numbers]
         return sorted(found, key=lambda pair: (pair[0].outputs is None, -pair[1][0]))
 
     def _server(self, site: Site) -> Callable[[Array], None]:
-        """What serves the lanes at a site. It runs once for as few as 16 calls, so its trees are walked here."""
+        """What serves the lanes at a site, with its trees of ports walked beforehand."""
         gather, scatter, handler = self._gatherer(site.inputs), self._scatterer(site.outputs), site.handler
         return lambda lanes: scatter(lanes, handler(gather(lanes)))
 
@@ -187,6 +199,11 @@ class _Launch:
         if ports is None:
             return lambda lanes: None
         parts = [self._gatherer(part) for part in children(ports) or ()]
+        if isinstance(ports, dict):
+            named = list(zip(ports, parts))
+            return lambda lanes: {key: part(lanes) for key, part in named}
+        if type(ports) is tuple and len(parts) == 1:
+            return lambda lanes, part=parts[0]: (part(lanes),)  # type: ignore[misc]
         build = tuple if type(ports) is tuple else functools.partial(rebuild, ports)
         return lambda lanes: build([part(lanes) for part in parts])
 

@@ -35,8 +35,10 @@ def as_point(value: Any, name: str) -> Point:
 
 def unbatch(batch: Tree) -> Iterator[Tree]:
     """The points of a batch. Numbers come as NumPy's scalars, and arrays as views."""
+    if isinstance(batch, np.ndarray):  # its own iterator ends by raising an IndexError, which takes 1 µs
+        return batch.flat if batch.ndim == 1 else itertools.islice(batch, len(batch))
     if isinstance(batch, dict):
-        return map(dict, map(zip, itertools.repeat(batch), zip(*map(unbatch, batch.values()))))
+        return (dict(zip(batch, values)) for values in zip(*map(unbatch, batch.values())))
     return zip(*map(unbatch, batch)) if isinstance(batch, tuple) else iter(batch)
 
 

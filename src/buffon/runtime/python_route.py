@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from buffon.compiler.values import Traced
 from buffon.random.bits import seed
 from buffon.random.stream import Stream
 from buffon.runtime.generators import generators
+from buffon.runtime.lanes import without_numpy_warnings
 from buffon.runtime.outputs import Like, Output
 from buffon.runtime.points import brief, unbatch
 from buffon.runtime.settings import Settings
-
 
 _NUMBERS = frozenset({float, int, bool, np.float64, np.int64, np.bool_})
 
@@ -44,7 +44,7 @@ class PythonRoute:
     ) -> None:
         self.function, self.name, self.examples, self.output = function, name, examples, output
         self.settings, self.draws = settings, draws
-        self._columns = [np.ndarray.tolist if type(example) is int else unbatch for example in examples]
+        self._columns = [_unbatcher(example) for example in examples]
 
     @property
     def location(self) -> str:
@@ -132,7 +132,8 @@ class PythonRoute:
         return self._each(map_leaves(np.array, inputs), streams)
 
     def _each(self, inputs: tuple[Tree, ...], rngs: Iterator[Any] | None) -> list[Tree]:
-        results = self._results(inputs, rngs)
+        with without_numpy_warnings():
+            results = self._results(inputs, rngs)
         vectorized = self.settings.vectorized
         return [
             self.convert(r)
@@ -144,18 +145,17 @@ class PythonRoute:
 
     def _results(self, inputs: tuple[Tree, ...], rngs: Iterator[Any] | None) -> Any:
         function, args = self.function, self.settings.args
-        untouched = _detached(inputs)
+        untouched = tuple(map(_detached, inputs))
         results: list[Any] = []
         try:
-            with np.errstate(**_quieter(*np.geterr().items())):
-                if self.settings.vectorized:
-                    return self._vectorized_results(inputs)
-                columns = [column(x) for column, x in zip(self._columns, inputs)]
-                for result in map(
-                    function, *columns, *([rngs] if rngs else []), *map(itertools.repeat, args)
-                ):
-                    # The function may hand back a buffer that it uses again.
-                    results.append(result if type(result) in _NUMBERS else _detached(result))
+            if self.settings.vectorized:
+                return self._vectorized_results(inputs)
+            columns = list(map(operator.call, self._columns, inputs))
+            if rngs:
+                columns.append(rngs)
+            for result in map(function, *columns, *map(itertools.repeat, args)):
+                # The function may hand back a buffer that it uses again.
+                results.append(result if type(result) in _NUMBERS else _detached(result))
         except Exception as error:
             points = (
                 untouched if self.settings.vectorized else map_leaves(lambda x: x[len(results)], untouched)
@@ -171,10 +171,20 @@ class PythonRoute:
         return result if whole else self._batch_of(result, count)
 
 
-@functools.cache
-def _quieter(*modes: tuple[str, str]) -> dict[str, Any]:
-    """NaN and infinities are data to the algorithms, as they are in compiled code."""
-    return {kind: "ignore" for kind, mode in modes if mode == "warn"}
+def _unbatcher(example: Tree) -> Callable[[Any], Iterable[Any]]:
+    if type(example) is int:
+        return np.ndarray.tolist
+    flat = isinstance(example, dict) and not any(isinstance(item, dict | tuple) for item in example.values())
+    return _dicts if flat else unbatch
+
+
+def _dicts(batch: dict[Any, Array]) -> list[dict[Any, Any]]:
+    """`unbatch` for the usual dict. Filling copies name by name takes half the time of building each."""
+    points = list(map(dict.copy, itertools.repeat(batch, len(next(iter(batch.values()))))))
+    for name, column in batch.items():
+        for point, value in zip(points, column):
+            point[name] = value
+    return points
 
 
 def _detached(value: Any) -> Any:
@@ -182,10 +192,14 @@ def _detached(value: Any) -> Any:
     kind = type(value)
     if kind is np.ndarray:
         return value.copy()
+    if kind in _NUMBERS:
+        return value
     if kind is dict:
-        return {key: item if type(item) in _NUMBERS else _detached(item) for key, item in value.items()}
+        return {
+            key: item.copy() if type(item) is np.ndarray else _detached(item) for key, item in value.items()
+        }
     if isinstance(value, tuple | list):
-        return tuple([item if type(item) in _NUMBERS else _detached(item) for item in value])
+        return tuple(map(_detached, value))
     if isinstance(value, np.ndarray):
         return np.ma.filled(value.astype(float), np.nan) if np.ma.is_masked(value) else np.array(value)
     return value

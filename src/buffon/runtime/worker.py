@@ -7,12 +7,14 @@ A worker therefore seeds `np.random` and `random` afresh, and reports any other 
 import gc
 import hashlib
 import io
+import marshal
 import os
 import pickle
 import platform
 import random
 import threading
 import traceback
+import types
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
@@ -35,9 +37,10 @@ def _global_generator(index: int) -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """SciPy's distributions hold NumPy's global generator, which in a worker must be that worker's own."""
-
     def reducer_override(self, thing: Any) -> Any:
+        if type(thing) is types.CodeType:  # cloudpickle drops the name of its file, which tracebacks need
+            return marshal.loads, (marshal.dumps(thing, 2),)  # later formats vary with reference counts
+        # SciPy's distributions hold NumPy's global generator, which in a worker must be that worker's own.
         for index in range(2):
             if thing is _global_generator(index):
                 return _global_generator, (index,)
