@@ -1,7 +1,8 @@
 """What the Python route adds to each call of a function, and what two worker processes gain.
 
-Run `python benchmarks/python_route.py [overhead] [workers]`. Overhead is the time that a longer run takes beyond a
-shorter one, for each extra call, less the function's own time in a bare loop; so it includes the algorithm's work.
+Run `python benchmarks/python_route.py [overhead] [workers]`. Overhead is the time that a longer run takes
+beyond a shorter one, for each extra call, less the function's own time in a bare loop. So it includes the
+algorithm's work.
 """
 
 import sys

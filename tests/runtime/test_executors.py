@@ -1,5 +1,5 @@
+import importlib
 import multiprocessing
-import os
 import random
 import threading
 import time
@@ -41,8 +41,8 @@ class Recording(Executor):
         self.inner, self._max_workers, self.tasks = inner, 2, []
 
     def submit(self, function, *args):
-        self.tasks.append(args)
-        return self.inner.submit(function, *args)
+        self.tasks.append((args, future := self.inner.submit(function, *args)))
+        return future
 
 
 def runs():
@@ -88,10 +88,22 @@ def test_the_users_exception_comes_back_with_its_traceback_and_point(pool):
 
 def test_both_workers_work_and_each_gets_the_data_once(forked):
     data, executor = np.zeros(100_000), Recording(forked)
-    function = buffon.compile(lambda x: time.sleep(0.01) or os.getpid() + data[0], 0.0, executor=executor)
-    pids = {pid for _ in range(3) for pid in function(np.zeros(16))}
-    assert len(pids - {os.getpid()}) == 2
-    assert sum(payload is not None for _, payload, *_ in executor.tasks) == 2
+    function = buffon.compile(lambda x: time.sleep(0.01) or x + data[0], 0.0, executor=executor)
+    for _ in range(3):
+        function(np.zeros(16))
+    replies = [future.result() for _, future in executor.tasks]
+    assert len({reply.worker for reply in replies if reply.results is not None}) == 2
+    assert sum(payload is not None for (_, payload, *_), _ in executor.tasks) == 2
+
+
+def test_workers_with_an_outdated_module_are_refused(tmp_path, monkeypatch, forked):
+    (tmp_path / "some_model.py").write_text("scale = 1.0\ndef f(x):\n    return scale * x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    model = importlib.import_module("some_model")
+    assert buffon.compile(model.f, 0.0, compile=False, executor=forked)([2.0]) == 2
+    model.scale = 3.0
+    with pytest.raises(ValueError, match=r"gives 6\. here, and 2\. in the executor's workers"):
+        buffon.compile(model.f, 0.0, compile=False, executor=forked)([2.0])
 
 
 def test_a_later_call_sends_new_values(forked):

@@ -14,7 +14,7 @@ SLOW_SECONDS = 3.0  # in one function, before the user hears of it
 # The first pattern that a cause matches gives the rewrite.
 _REWRITES = {
     "hidden state|lasts between calls": "keep no state between calls",
-    "(?i:random|generator|rvs).* has an effect": "draw only from an `rng` argument, as `buffon.simulate` gives",
+    "(?i:random|generator|rvs).* has an effect": "draw only from an `rng` argument, as in buffon.simulate",
     "has an effect": "take that call out",
     "as a size": "keep shapes fixed, and mask with np.where",
     "source text": "give it source text that matches its code",
@@ -38,7 +38,7 @@ def users_stack_level() -> int:
 
 
 def explain(error: BaseException, cause: str, location: str, settings: Settings) -> str:
-    """The reason for a failed trace: the line, the cause and the remedies. `location` is the function's own."""
+    """Why a trace failed: the line, the cause and the remedies. `location` is the function's own."""
     trail: list[tuple[str, ast.expr | ast.stmt]] = getattr(error, "trail", [])
     if not trail:
         return f"{getattr(error, 'location', None) or location}: {cause}. {remedies(cause, settings)}"

@@ -37,7 +37,7 @@ def disagreement(python: Python, inputs: Tree, compiled: Tree) -> tuple[int, Tre
 
 
 def _is_rounding(python: Python, point: Tree, theirs: Array, ours: Array, allowed: Array) -> bool:
-    """Cancellation makes rounding errors large. How large shows in what tiny changes of the point do in Python."""
+    """Cancellation makes rounding errors large. What tiny changes of the point do shows how large."""
 
     def nearby(nudge: float) -> Array:
         moved = map_leaves(lambda x: x * (1 + nudge) if x.dtype == FLOAT else x, point)
@@ -64,8 +64,8 @@ def _noises(nearby: Callable[[float], Array], centre: Array) -> Iterator[tuple[A
     for nudge in (*_NUDGES, *-_NUDGES):
         value = nearby(nudge)
         yield value, 8 * np.abs(value - centre)
-    # Rounding can hide small nudges altogether, as in `1 - cos(x)` near 0. Larger ones move the true value too, but a
-    # fourth difference leaves only the noise.
+    # Rounding can hide small nudges altogether, as in `1 - cos(x)` near 0. Larger ones move the true value
+    # too, but a fourth difference leaves only the noise.
     for nudge in _LARGER_NUDGES:
         values = np.array([nearby(step * nudge) if step else centre for step in range(-2, 3)])
         yield centre, 2 * np.abs(_FOURTH_DIFFERENCE @ (values - centre))

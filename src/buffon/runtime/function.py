@@ -21,7 +21,7 @@ from buffon.runtime import advice
 from buffon.runtime.agreement import disagreement
 from buffon.runtime.lanes import Lanes, without_numpy_warnings
 from buffon.runtime.outputs import Output
-from buffon.runtime.points import brief, take_points, unbatch
+from buffon.runtime.points import brief, take_points
 from buffon.runtime.python_route import PythonRoute, Widened
 from buffon.runtime.settings import Settings
 
@@ -36,7 +36,7 @@ class Restart(Exception):
 
 
 def restarting(run: Callable[[], T]) -> T:
-    """Call `run`, which builds its programs from `UserFunction`s that outlive it, until none of those changes."""
+    """Call `run`, which builds programs from `UserFunction`s that outlive it, until none of those changes."""
     while True:
         try:
             return run()
@@ -47,8 +47,8 @@ def restarting(run: Callable[[], T]) -> T:
 class UserFunction:
     """Stands for `function(*inputs, [rng,] *settings.args)` in traced code.
 
-    `examples` are valid inputs; each is a point, or a Python int for a count or an index. `name` is the argument
-    through which the user gave the function.
+    `examples` are valid inputs; each is a point, or a Python int for a count or an index. `name` is the
+    argument through which the user gave the function.
     """
 
     def __init__(
@@ -78,8 +78,8 @@ class UserFunction:
             self.graph = self._trace()
         except TooLarge as error:
             raise ValueError(
-                f"{name}, at {error.location or self.python.location}: {error}. Usually one operand has shape "
-                "(n, 1) where (n,) was meant; flatten it with .ravel()."
+                f"{name}, at {error.location or self.python.location}: {error}. Usually one operand has "
+                "shape (n, 1) where (n,) was meant; flatten it with .ravel()."
             ) from None
         except (Untraceable, Exception) as error:  # if the fault is the function's own, Python raises it next
             cause = str(error) if isinstance(error, Untraceable) else f"{type(error).__name__}: {error}"
@@ -184,7 +184,7 @@ class UserFunction:
         return self._probe((inputs, words))
 
     def check(self, *inputs: Tree, words: Array | None = None) -> None:
-        """Compare compiled code with Python on a few of a batch of inputs. If they differ, restart in Python."""
+        """Compare compiled code with Python on a few of a batch. If they differ, restart in Python."""
         if self.graph is None:
             return
         count = len(next(leaves((inputs, words)), range(CHECKED_POINTS)))
@@ -198,9 +198,10 @@ class UserFunction:
         found = disagreement(lambda batch: self.python.replay(*batch), (inputs, words), compiled)
         if found:
             point = self.python.describe(take_points(inputs, found[0]))
+            cause = "it may hold hidden state or randomness, or use float32"
             self._use_python(
                 f"{self.python.location}: at {point} Python gave {brief(found[1])} and compiled code "
-                f"{brief(list(unbatch(compiled))[found[0]])}; it may hold hidden state or randomness, or use float32"
+                f"{brief(take_points(compiled, found[0]))}; {cause}. {advice.remedies(cause, self.settings)}"
             )
             raise Restart
 

@@ -14,7 +14,7 @@ _STATE_WORDS = 5  # SFC64's four, then a spare half word and the flag for it
 
 
 class StreamSeeds(ISpawnableSeedSequence):
-    """Makes `rng.spawn()` follow the call's stream, rather than the seed that the shared object was made with."""
+    """Makes `rng.spawn()` follow the call's stream, not the seed of the shared object."""
 
     bits: np.random.BitGenerator
 
@@ -26,7 +26,7 @@ class StreamSeeds(ISpawnableSeedSequence):
 
 
 class _Reusable:
-    """Setting `.state` takes 1 µs, and making a generator 15, so the words are copied straight into its memory."""
+    """Setting `.state` takes 1 µs, and making a generator 15, so words go straight into its memory."""
 
     def __init__(self) -> None:
         seeds = StreamSeeds()

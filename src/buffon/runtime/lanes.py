@@ -32,9 +32,9 @@ def usable_cores() -> int:
 class Lanes:
     """`function(state, shared, rows)` for one lane, compiled for all; see `Program` for the arguments.
 
-    It is traced at the first call, and later calls must keep the shapes of one lane. Results depend neither on
-    `threads` nor on the vector width. `registers` is how many vector registers a value may span: more of them keep
-    the processor busy through a chain of dependent steps, and take longer to compile.
+    It is traced at the first call, and later calls must keep the shapes of one lane. Results depend neither
+    on `threads` nor on the vector width. `registers` is how many vector registers a value may span: more of
+    them keep the processor busy through a chain of dependent steps, and take longer to compile.
     """
 
     def __init__(
@@ -47,7 +47,8 @@ class Lanes:
         """The results, with lanes along axis 0. `state` is left as it was."""
         program = self.program = self.program or Program(self.function, state, shared, rows)
         count = len(next(leaves((state, rows))))
-        for variant in (lambda: program.fast), program.with_evidence:
+        variants: list[Callable[[], Variant]] = [lambda: program.fast, program.with_evidence]
+        for variant in variants:
             launch = _Launch(variant(), count, self._width(program, count), program.suspends)
             map_leaves(launch.give, (program.state, program.shared), (state, shared))
             map_leaves(launch.bind, program.rows, rows)

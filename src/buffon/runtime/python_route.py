@@ -80,15 +80,15 @@ class PythonRoute:
             return array[None]
         if array.shape[:1] != (count,):
             raise ValueError(
-                f"with vectorized=True, {self.name} must return a result for each of its {count} points along axis 0; "
-                f"it returned shape {array.shape}."
+                f"with vectorized=True, {self.name} must return a result for each of its {count} points "
+                f"along axis 0; it returned shape {array.shape}."
             )
         return array
 
     def example(self, known: Tree) -> Tree:
         """Zeros in the form of a result. The function is called once, since that is the only way to know.
 
-        `known` is what compiled code gave. Its types hold for every path, but Python has the last word on the form.
+        `known` comes from the trace. Its types hold for every path, but Python decides the form.
         """
         inputs = map_leaves(lambda example: np.array([example]), self.examples)
         words = seed(np.arange(3, dtype=WORD), 1, np.arange(1))
@@ -111,7 +111,7 @@ class PythonRoute:
         return batch
 
     def _stacked(self, example: Tree, results: Any) -> Tree:
-        """The usual case, in one step: results that have the form of `example` as they are. Otherwise None."""
+        """The usual case, in one step: results that have the form of `example` already. Otherwise None."""
         if isinstance(example, dict):
             columns = None if self.settings.vectorized else _transposed(example, results)
             parts = [self._stacked(*pair) for pair in zip(example.values(), columns or ())]
@@ -161,6 +161,8 @@ class PythonRoute:
                 untouched if self.settings.vectorized else map_leaves(lambda x: x[len(results)], untouched)
             )
             error.add_note(f"buffon was calling {self.name} at {self.describe(points)}")
+            if isinstance(error, TypeError) and error.__traceback__ and not error.__traceback__.tb_next:
+                error.add_note(self._call_form())  # the function was never entered
             raise
         return results
 

@@ -14,12 +14,12 @@ Compile = bool | Literal["auto"]
 def whole_number(name: str, value: Any, least: int = 1, most: float = 2**62) -> int:
     """`value` as an int. Counts are often written as floats, like `1e6`."""
     valid = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not valid or not least <= float(value) <= most or value != int(value):  # type: ignore[call-overload]
+    if not valid or not least <= float(value) <= most or value != int(value):
         limit = (
             f"from {least:,} to {int(most):,}" if valid and float(value) > most else f"of at least {least:,}"
         )
         raise (ValueError if valid else TypeError)(f"{name} must be a whole number {limit}; got {value!r}.")
-    return int(value)  # type: ignore[call-overload,no-any-return]
+    return int(value)
 
 
 def positive_number(name: str, value: Any, *, or_zero: bool = False) -> float:

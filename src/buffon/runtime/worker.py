@@ -1,7 +1,7 @@
-"""What runs in an executor's worker process, and how a function travels there. `spreading.py` is the other side.
+"""What runs in an executor's worker process, and how a function gets there. See `spreading.py` first.
 
-Randomness that does not come from `rng` is copied with the function, so that every worker would repeat the same draws.
-A worker therefore seeds `np.random` and `random` afresh, and reports any other generator that it sees move.
+Randomness that does not come from `rng` is copied with the function, so every worker would repeat the same
+draws. A worker therefore seeds `np.random` and `random` afresh, and reports any generator that it sees move.
 """
 
 import gc
@@ -111,7 +111,7 @@ def _find(digest: bytes, payload: bytes | None) -> _Loaded | None:
         return _kept.get(digest)
 
 
-def serve(digest: bytes, payload: bytes | None, errors: dict[str, Any], example: Tree, piece: Tree) -> Reply:
+def serve(digest: bytes, payload: bytes | None, errors: Any, example: Tree, piece: Tree) -> Reply:
     """The results for a piece of a batch. `errors` are the caller's settings for floating-point errors."""
     try:
         loaded = _find(digest, payload)

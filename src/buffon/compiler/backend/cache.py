@@ -1,7 +1,7 @@
 """Machine code on disk, so that the next process need not compile it again.
 
-The cache only ever saves time: an entry that cannot be read, trusted or written is a miss. What it holds gets run, so
-it is used only in a folder, and from files, that no other user can write.
+The cache only ever saves time: an entry that cannot be read, trusted or written is a miss. What it holds
+gets run, so it is used only in a folder, and from files, that no other user can write.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ _CHECKSUM_BYTES = 32
 
 
 def source_digest(compiler: Path) -> bytes | None:
-    """Identifies the code that turns a graph into machine code; None in an installation without source files."""
+    """Identifies the code that turns a graph into machine code; None where there are no source files."""
     files = sorted([*compiler.glob("*.py"), *compiler.glob("backend/**/*.py")])
     return hashlib.sha256(b"\0".join(map(Path.read_bytes, files))).digest() if files else None
 
