@@ -109,6 +109,19 @@ def _impossible_move(moves: Tree) -> NoReturn:
     )
 
 
+def lockstep_warnings(draws: Tree) -> list[str]:
+    """`x + rng.normal()` keeps a vector on one line. The chains agree there, so R-hat cannot tell."""
+    for array in leaves(draws):
+        if array.dtype.kind == "f" and array[0, 0].size > 1:
+            steps = np.diff(array[:4, :64], axis=1).reshape(-1, array[0, 0].size)
+            if steps.any() and np.all(np.ptp(steps, axis=1) <= 1e-6 * np.abs(steps[:, 0])):
+                return [
+                    "The proposal moves every coordinate of an array by the same amount, so the chains never "
+                    "leave one line. Draw a step for each, as in x + rng.normal(size=x.shape)."
+                ]
+    return []
+
+
 @dataclass(frozen=True)
 class Independence(Kernel):
     """Candidates from a fixed distribution, which should have tails at least as heavy as the target's."""

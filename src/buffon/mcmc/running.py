@@ -8,7 +8,9 @@ import numpy as np
 
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.diagnostics.chains import check_chains
+from buffon.mcmc.block import part_of
 from buffon.mcmc.job import Job, Plan, State
+from buffon.mcmc.metropolis import lockstep_warnings
 from buffon.mcmc.sampler import Sampler
 from buffon.mcmc.target import nan_warnings
 from buffon.random.bits import Seed, root_key
@@ -81,6 +83,7 @@ def _finish(job: Job, state: State, settings: Settings) -> Chains:
     )
     check = check_chains(draws, ess_goal=None if plan.draws else plan.ess)
     doubts = nan_warnings(int(state.tally["nans"])) + check.warnings  # causes, before what ended the run
+    doubts += [text for block in sampler.blocks for text in lockstep_warnings(part_of(draws, block.names))]
     if not finished:
         doubts.append(f"max_seconds={settings.max_seconds:g} ended the run after {kept:,} draws a chain.")
     elif not plan.draws and not (check.converged and min(check.ess_bulk, 4 * check.ess_tail) >= plan.ess):
