@@ -47,7 +47,7 @@ def solve():
         Row("θ₁₀", method, entry(means["theta"], 9), 1.99354),
     ]
     return rows, {
-        "pumps_density": fit.plot,
+        "pumps_density": lambda: fit.plot(names=["alpha", "beta", "theta[0]", "theta[9]"]),
         "pumps_pairs": lambda: fit.plot("pairs", names=["alpha", "beta"]),
         "pumps_trace": lambda: fit.plot("trace", names=["alpha", "beta"]),
     }

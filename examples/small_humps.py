@@ -27,6 +27,7 @@ def histogram(points):
     ax.hist(points, bins=80, range=(0, 4), density=True, color="#9dbcd9", label="resampled")
     ax.plot(x, np.exp(logp(x)) / INTEGRAL, color="#c8442b", label="target")
     ax.set(xlabel="x", ylabel="density")
+    ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
 
 

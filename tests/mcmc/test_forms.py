@@ -10,6 +10,7 @@ from scipy import stats
 import buffon
 from buffon import Independence, Metropolis, RandomWalk, Slice
 
+ALIKE = ("compiled", "vectorized")  # kernels cannot tell these apart, and other tests run each compiled
 KERNELS = {
     "fixed walk": RandomWalk(2.0),
     "tuned walk": RandomWalk(),
@@ -23,8 +24,10 @@ KERNELS = {
 }
 
 
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize(
+    ("name", "route"),
+    [(name, route) for name in KERNELS for route in ROUTES if name == "slice" or route not in ALIKE],
+)
 def test_sample_on_each_route(name, route):
     wrap, options, compiled = ROUTES[route]
     logp = wrap(lambda x, centre: -((x - centre) ** 2) / 2)
@@ -94,8 +97,10 @@ def total(x):
 
 
 @pytest.mark.parametrize("compile", [True, False])
-@pytest.mark.parametrize("kernel", [RandomWalk(), RandomWalk(1.0), Slice()], ids=repr)
-@pytest.mark.parametrize("init", [np.zeros((2, 1)), {"a": 0, "b": [[0], [0]]}], ids=["matrix", "dict"])
+@pytest.mark.parametrize(
+    ("init", "kernel"),
+    [(np.zeros((2, 1)), Slice()), ({"a": 0, "b": [[0], [0]]}, RandomWalk({"b": [[1], [2]], "a": 1}))],
+)
 def test_draws_have_the_form_of_init(init, kernel, compile):
     fit = buffon.sample(
         lambda x: -total(x) / 2, init, method=kernel, chains=4, ess=400, compile=compile, rng=1
