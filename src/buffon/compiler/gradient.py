@@ -1,16 +1,15 @@
 """Reverse-mode differentiation of the graph. `pullbacks.py` has the rules, and `residuals.py` feeds them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
-import numpy as np
-
 from buffon.compiler.control import cond, repeat
+from buffon.compiler.cotangents import Cotangent, Cotangents
 from buffon.compiler.graph import FLOAT, INT, Node, Region
 from buffon.compiler.primitives import ELEMENTWISE
 from buffon.compiler.program import Site
-from buffon.compiler.pullbacks import Cotangents, pull_back
+from buffon.compiler.pullbacks import pull_back
 from buffon.compiler.residuals import OfArm, OfLoop, Residuals, count_trips
 from buffon.compiler.tracing import active, emit, literal
 from buffon.compiler.trees import Tree, leaves, map_leaves
@@ -35,7 +34,7 @@ def value_and_gradient(function: Callable[[Tree], Value], point: Tree, tapes: Ta
     nodes, wanted = region.nodes[first:], {node for node in leaves(inputs) if node.dtype == FLOAT}
     _spread(nodes, wanted)
     cotangents = Cotangents(wanted)
-    cotangents.of[result] = node_of(1.0)
+    cotangents.of[result] = Cotangent()
     _Reverse(wanted, tapes).sweep(nodes[len(list(leaves(inputs))) :], cotangents, Residuals(), fuse=True)
     return wrap(result), map_leaves(lambda node: wrap(cotangents.get(node)), inputs)
 
@@ -120,40 +119,38 @@ class _Reverse:
         captured, number = _captured(node, self.wanted), node.outputs.index(output)
         for arm in node.regions:
             inner = Cotangents(self.wanted)
-            inner.of[arm.results[number]] = node_of(1.0)
+            inner.of[arm.results[number]] = Cotangent()
             # Only what stands before the branch is within the arm's reach.
             with active().inside(arm), active().sharing_only_within(arm):
                 self.sweep(arm.nodes, inner, Residuals(), fuse=True)
                 arm.results += map(inner.get, captured)
-        g = wrap(cotangents.of[output])
+        g = cotangents.of[output]
         for value in captured:
             slope = Node("output", (), value.shape, FLOAT)
             slope.home, node.outputs = node.home, (*node.outputs, slope)
-            term = (
-                Traced(slope)
-                if not isinstance(g, Traced) and g == 1
-                else np.where(g == 0, 0.0, g * Traced(slope))
-            )
-            cotangents.add(value, term, value.shape, masked=True)
+            term = replace(g, masked_scale=True).times(Traced(slope))
+            cotangents.add(value, replace(term, masked_array=term.array is not None))
 
     def _cond(self, node: Node, cotangents: Cotangents, residuals: Residuals) -> None:
         captured, outputs, arms = _captured(node, self.wanted), node.outputs, (Region(), Region())
         test = residuals.get(node.args[0])
+        sums = {value: cotangents.get(value) for value in captured if value in cotangents.of}
         for forward, backward in zip(node.regions, arms):
             with active().inside(backward):
-                inner = self._starting_from(cotangents, captured)
+                inner = self._starting_from(sums)
                 for output, result in zip(outputs, forward.results):
-                    if output in cotangents.of and result in self.wanted:
-                        inner.add(result, Traced(cotangents.of[output]), result.shape, masked=True)
+                    if output in cotangents.of:
+                        inner.add(result, cotangents.of[output])
                 self.sweep(forward.nodes, inner, OfArm(residuals, node, forward))
                 backward.results = list(map(inner.get, captured))
         for value, total in zip(captured, cond(test, *arms)):
             cotangents.set(value, total)
 
-    def _starting_from(self, outer: Cotangents, captured: list[Node]) -> Cotangents:
+    def _starting_from(self, sums: dict[Node, Node]) -> Cotangents:
         """Sums for outer arrays go on inside a region, so that adding to one element stays a write in place."""
         inner = Cotangents(self.wanted)
-        inner.of = {value: outer.of[value] for value in captured if value in outer.of}
+        for value, total in sums.items():
+            inner.set(value, total)
         return inner
 
     def _loop(self, node: Node, cotangents: Cotangents, residuals: Residuals) -> None:
@@ -171,12 +168,10 @@ class _Reverse:
         starts = [cotangents.get(value) for value in (*(row[1] for row in carried), *captured)]
         with active().inside(Region()) as backward:
             trip = emit("add", (backward.param((), INT), literal(-1, INT)), (), INT)
-            inner = Cotangents(self.wanted)
             ends = [backward.param(start.shape, FLOAT) for start in starts]
-            inner.of = dict(zip(captured, ends[len(carried) :]))
+            inner = self._starting_from(dict(zip(captured, ends[len(carried) :])))
             for (_, _, _, result), cotangent in zip(carried, ends):
-                if result in self.wanted:
-                    inner.add(result, Traced(cotangent), result.shape, masked=True)
+                inner.add(result, Cotangent.of(Traced(cotangent)))
             self.sweep(forward, inner, OfLoop(residuals, node, trip, capacity))
             sums = map(inner.get, (*(row[0] for row in carried), *captured))
             backward.results = [node_of(Traced(trip) > 0), trip, *sums]
@@ -184,5 +179,4 @@ class _Reverse:
         for value, total in zip(captured, outputs[len(carried) :]):
             cotangents.set(value, total)
         for (_, _, start, _), total in zip(carried, outputs):
-            if start in self.wanted:
-                cotangents.add(start, Traced(total), start.shape, masked=True)
+            cotangents.add(start, Cotangent.of(Traced(total)))

@@ -11,6 +11,7 @@ import numpy as np
 from buffon.compiler.backend.machine import MachineCode, machine_code
 from buffon.compiler.graph import Node, Port, Region, listing
 from buffon.compiler.passes import pruned
+from buffon.compiler.simplify import remove_copies
 from buffon.compiler.tracing import active, emit, new_trace
 from buffon.compiler.trees import Tree, map_leaves
 from buffon.compiler.values import Traced, Value, broadcast, dtype_of, node_of, shape_of, widest
@@ -114,8 +115,7 @@ class Program:
         for node in graph.walk():
             if node.op == "halt" and node.attr is None:
                 node.attr = Site(_internal_error)
-            elif node.op == "custom":  # all derivatives have been taken
-                node.op, node.args, node.attr = "broadcast", node.args[:1], None
+        remove_copies(graph, {})
         self._graph = graph
         self.suspends = any(node.op == "suspend" for node in graph.walk())
         self.fast = Variant(pruned(graph, evidence=self.suspends))

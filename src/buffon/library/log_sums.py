@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from buffon.compiler.pullbacks import with_partials
 from buffon.compiler.table import implements
 from buffon.compiler.values import Value
 from buffon.library.formulas import frozen, real, real_function
@@ -16,7 +17,13 @@ def _gap(a: Value, b: Value) -> Value:
 
 @real_function("numpy", "logaddexp")
 def logaddexp(a: Value, b: Value) -> Value:
-    return np.maximum(a, b) + np.log1p(np.exp(-_gap(a, b)))
+    small = np.exp(-_gap(a, b))
+    return with_partials(np.maximum(a, b) + np.log1p(small), (a, b, small), _shares)
+
+
+def _shares(total: Value, a: Value, b: Value, small: Value) -> tuple[Value, Value]:
+    larger = 1 / (1 + small)
+    return np.where(a > b, larger, small * larger), np.where(a > b, small * larger, larger)
 
 
 @real_function("numpy", "logaddexp2")

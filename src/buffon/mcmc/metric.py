@@ -1,0 +1,114 @@
+"""NUTS's metric, as a map `F = scales * (I + axes' diag(stretch) axes)` from whitened coordinates.
+
+It is learned from draws and gradients together, by minimising the Fisher divergence from a standard normal (Seyboldt,
+Carlson and Carpenter, arXiv:2603.18845). For a normal target that is exact as soon as there are more draws than
+dimensions, mixed or not. With no axes it is diagonal, and with all of them dense.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from buffon.compiler.frontend import traceable
+from buffon.compiler.graph import Array
+from buffon.compiler.values import Value
+
+_MOST_AXES = 128
+_MOST_DRAWS = 400  # that axes are sought among, when there are more dimensions than that
+_WORTH_AN_AXIS = 1.25  # the least ratio between its standard deviation and the diagonal's, either way
+
+
+class Metric(NamedTuple):
+    scales: Array  # 0 for a coordinate that does not move
+    axes: Array  # orthonormal rows, of which `rank` are in use
+    stretch: Array
+    rank: int
+
+
+def diagonal(scales: Array, may_have_axes: bool) -> Metric:
+    capacity = min(len(scales), _MOST_AXES) if may_have_axes and len(scales) > 1 else 0
+    return Metric(scales, np.zeros((capacity, len(scales))), np.zeros(capacity), 0)
+
+
+def velocity(metric: Metric, momentum: Value) -> Value:
+    return metric.scales * _stretched(metric, momentum)
+
+
+def force(metric: Metric, gradient: Value) -> Value:
+    return _stretched(metric, np.where(metric.scales > 0, metric.scales * gradient, 0.0))
+
+
+@traceable
+def _stretched(metric: Metric, vector: Value) -> Value:
+    for k in range(min(metric.rank, len(metric.axes))):
+        vector = vector + (metric.stretch[k] * (metric.axes[k] @ vector)) * metric.axes[k]
+    return vector
+
+
+def describe(metric: Metric) -> str:
+    is_dense = 2 * metric.rank > np.count_nonzero(metric.scales)
+    return "diagonal" if not metric.rank else "dense" if is_dense else f"low-rank ({metric.rank})"
+
+
+def from_descent(old: Metric, positions: Array, gradients: Array) -> Metric:
+    """Each chain has a say in each scale, and the median wins: those still far out have gradients of any size."""
+    late = np.s_[:, positions.shape[1] // 3 :]
+    estimates = np.sort(_scales(old, positions[late].std(axis=1), gradients[late].std(axis=1)), axis=0)
+    return diagonal(estimates[len(estimates) // 2], len(old.axes) > 0)
+
+
+def _scales(old: Metric, spread: Array, gradient_spread: Array) -> Array:
+    """Where a gradient does not vary the draws must do; a coordinate too wide to have moved at all gets more room."""
+    scales = np.where(gradient_spread > 0, np.sqrt(spread) / np.sqrt(gradient_spread), 3 * spread)
+    stuck = np.where((spread > 0).any(axis=-1, keepdims=True), 100 * old.scales, old.scales)
+    return np.minimum(np.where((scales > 0) & (scales < np.inf) & (old.scales > 0), scales, stuck), 1e100)
+
+
+def from_draws(old: Metric, positions: Array, gradients: Array) -> Metric:
+    """Both are shaped (chain, draw, coordinate). Each chain is centred on its own, in case they differ in mode."""
+    usable = np.isfinite(gradients).all(axis=(1, 2))
+    x, g = (values[usable] - values[usable].mean(axis=1, keepdims=True) for values in (positions, gradients))
+    if not x.size:
+        return old
+    new = diagonal(_scales(old, *(np.sqrt(np.mean(v * v, axis=(0, 1))) for v in (x, g))), len(old.axes) > 0)
+    moves = new.scales > 0
+    if not len(old.axes) or not g[..., moves].any(axis=(0, 1)).all():
+        return new
+    x, g = (
+        v.reshape(-1, moves.sum())
+        for v in (x[..., moves] / new.scales[moves], g[..., moves] * new.scales[moves])
+    )
+    axes, ratios = _axes(x, g)
+    chosen = [
+        k for k in np.argsort(-np.abs(np.log(ratios))) if abs(np.log(ratios[k])) > np.log(_WORTH_AN_AXIS)
+    ]
+    chosen = chosen[: len(old.axes)]
+    new.axes[: len(chosen), moves], new.stretch[: len(chosen)] = axes[chosen], ratios[chosen] - 1
+    return new._replace(rank=len(chosen))
+
+
+def _axes(x: Array, g: Array) -> tuple[Array, Array]:
+    """Directions, and the standard deviation that the target has along each.
+
+    With few draws most directions are noise. So they are then found on one part of the draws and measured on the rest.
+    """
+    count, size = x.shape
+    plenty = count >= 8 * size and size <= _MOST_DRAWS
+    split = count if plenty else count * 2 // 3
+    every = -(-split // _MOST_DRAWS) if size > _MOST_DRAWS else 1
+    x_fit, g_fit = x[:split:every], g[:split:every]
+    basis = np.linalg.qr(np.concatenate([x_fit, g_fit]).T)[0] if 2 * len(x_fit) < size else np.eye(size)
+    ridge = (1e-12 if len(x_fit) > 1.5 * size else 1e-2) * np.mean(x_fit * x_fit) * np.eye(basis.shape[1])
+    x_cov, g_cov = (p.T @ p / len(p) + ridge for p in (x_fit @ basis, g_fit @ basis))
+    if not np.isfinite(x_cov + g_cov).all() or not ridge.any():
+        return np.zeros((0, size)), np.ones(0)
+    # The covariance S that whitens both solves S g_cov S = x_cov.
+    values, vectors = np.linalg.eigh(g_cov)
+    values = np.maximum(values, ridge[0, 0])
+    root, inverse_root = vectors * np.sqrt(values), vectors / np.sqrt(values)
+    values, vectors = np.linalg.eigh(root.T @ x_cov @ root)
+    half = inverse_root @ vectors * np.maximum(values, 0) ** 0.25
+    axes = (basis @ np.linalg.eigh(half @ half.T)[1]).T
+    held = slice(None) if plenty else slice(split, None)
+    ratios = (np.mean((x[held] @ axes.T) ** 2, axis=0) / np.mean((g[held] @ axes.T) ** 2, axis=0)) ** 0.25
+    return axes, np.clip(np.nan_to_num(ratios, nan=1.0), 1e-7, 1e7)
