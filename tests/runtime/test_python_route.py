@@ -90,6 +90,12 @@ def test_a_reason_names_the_call_quotes_the_line_and_gives_remedies():
     assert "executor=" in reason
 
 
+def test_a_function_that_draws_is_not_told_to_take_a_batch():
+    reason = buffon.simulate(lambda rng: root(rng.random()), n=1024, rng=1).reason
+    assert "executor=" in reason
+    assert "vectorized" not in reason
+
+
 def test_a_reason_stops_at_the_call_into_an_installed_package(tmp_path, monkeypatch):
     (packages := tmp_path / "site-packages").mkdir()
     (packages / "some_solver.py").write_text("def solve(x):\n    return float(repr(float(x)))\n")

@@ -7,7 +7,7 @@ import re
 import sysconfig
 import warnings
 
-from buffon.runtime.settings import Settings
+from buffon.runtime.python_route import PythonRoute
 
 SLOW_SECONDS = 3.0  # in one function, before the user hears of it
 
@@ -16,7 +16,7 @@ _REWRITES = {
     "hidden state|lasts between calls": "keep no state between calls",
     "(?i:random|generator|rvs).* has an effect": "draw only from an `rng` argument, as in buffon.simulate",
     "has an effect": "take that call out",
-    "as a size": "keep shapes fixed, and mask with np.where",
+    r"as a size|numpy\.(zeros|ones|empty|arange|eye) is": "keep shapes fixed, and mask with np.where",
     "source text": "give it source text that matches its code",
     "unrolls|more than [0-9,]+ steps": "write its loops as array operations",
     "": "write that step with NumPy, math, scipy.special or scipy.stats",
@@ -37,26 +37,26 @@ def users_stack_level() -> int:
     return level
 
 
-def explain(error: BaseException, cause: str, location: str, settings: Settings) -> str:
-    """Why a trace failed: the line, the cause and the remedies. `location` is the function's own."""
+def explain(error: BaseException, cause: str, route: PythonRoute) -> str:
+    """Why a trace failed: the line, the cause and the remedies."""
     trail: list[tuple[str, ast.expr | ast.stmt]] = getattr(error, "trail", [])
     if not trail:
-        return f"{getattr(error, 'location', None) or location}: {cause}. {remedies(cause, settings)}"
+        return f"{getattr(error, 'location', None) or route.location}: {cause}. {remedies(cause, route)}"
     # The user cannot edit an installed package, so the line to show is the one that called into it.
     filename, node = next((step for step in trail if not _is_installed(step[0])), trail[0])
     callee = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
     call = f"the call of {callee} cannot be followed: " if callee.rpartition(".")[2] not in cause else ""
     line = linecache.getline(filename, node.lineno).strip()
-    return f"{filename}, line {node.lineno}: {call}{cause}, in `{line}`. {remedies(cause, settings)}"
+    return f"{filename}, line {node.lineno}: {call}{cause}, in `{line}`. {remedies(cause, route)}"
 
 
-def remedies(cause: str, settings: Settings) -> str:
+def remedies(cause: str, route: PythonRoute) -> str:
     rewrite = next(text for pattern, text in _REWRITES.items() if re.search(pattern, cause))
     options = {
-        "vectorized=True if it can take a batch of points": settings.vectorized,
-        "executor= to spread calls over processes": settings.executor is not None,
+        "vectorized=True if it can take a batch of points": route.settings.vectorized or route.draws,
+        "executor= to spread calls over processes": route.settings.executor is not None,
     }
-    unused = ", or ".join(text for text, used in options.items() if not used)
+    unused = ", or ".join(text for text, moot in options.items() if not moot)
     return f"To compile it, {rewrite}" + (f"; to speed it up as it is, pass {unused}" if unused else "")
 
 

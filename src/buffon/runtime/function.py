@@ -84,7 +84,7 @@ class UserFunction:
             ) from None
         except (Untraceable, Exception) as error:  # if the fault is the function's own, Python raises it next
             cause = str(error) if isinstance(error, Untraceable) else f"{type(error).__name__}: {error}"
-            self.reason = advice.explain(error, cause, self.python.location, settings)
+            self.reason = advice.explain(error, cause, self.python)
         if self.reason:
             self._use_python(self.reason)
 
@@ -203,7 +203,7 @@ class UserFunction:
             cause = "it may hold hidden state or randomness, or use float32"
             self._use_python(
                 f"{self.python.location}: at {point} Python gave {brief(found[1])} and compiled code "
-                f"{brief(take_points(compiled, found[0]))}; {cause}. {advice.remedies(cause, self.settings)}"
+                f"{brief(take_points(compiled, found[0]))}; {cause}. {advice.remedies(cause, self.python)}"
             )
             raise Restart
 
