@@ -1,6 +1,8 @@
 import importlib
 import multiprocessing
 import random
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -166,3 +168,17 @@ def test_a_generator_that_workers_would_copy_is_refused(forked, make):
 def test_something_else_is_refused(wrong):
     with pytest.raises(TypeError, match=r"executor must be a concurrent\.futures executor"):
         buffon.integrate(lambda x: x, (0, 1), executor=wrong)
+
+
+def test_a_function_of_main_reaches_spawned_workers():
+    script = """
+import multiprocessing, buffon
+from concurrent.futures import ProcessPoolExecutor
+class Model:
+    def __call__(self, x):
+        return scale * x
+with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    for scale in (2, 3):
+        print(buffon.compile(Model(), 0.0, compile=False, executor=pool)([1.0])[0])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"2.0", b"3.0"]
