@@ -1,5 +1,7 @@
 """A kernel joined to the target, for the whole point or for some of its names."""
 
+from typing import Any
+
 import numpy as np
 
 from buffon.compiler.frontend import traceable
@@ -35,36 +37,66 @@ class Block:
     def typed(self, point: Point) -> Point:
         return with_part(point, self.names, self.mover.typed(part_of(point, self.names)))
 
+    def density(self, part: Point, position: Tree, rest: Any, tally: Tally) -> Value:
+        """`rest` has the values of the other names."""
+        return self.target(with_part(rest, self.names, part), tally, differentiable=self.mover.uses_gradient)
+
     @traceable
-    def visit(self, position: Tree, rest: Point, tally: Tally) -> Place:
-        """`rest` has the values of the other names. The target is never called outside the bounds."""
+    def value(self, position: Tree, rest: Any, tally: Tally) -> Value:
+        """The log density of a position. The target is never called outside the bounds."""
         part, log_jacobian = self.space.point(position)
         if not self.space.contains(part):
-            return Place(position, -np.inf)
-        return Place(position, _plus(self.target(with_part(rest, self.names, part), tally), log_jacobian))
+            return -np.inf
+        return _plus(self.density(part, position, rest, tally), log_jacobian)
 
-    def tick(self, walk: Walk, rest: Point, tuning: Tree, rng: Stream, tally: Tally) -> tuple[Walk, Value]:
+    def visit(self, position: Tree, rest: Any, tally: Tally) -> Place:
+        if not self.mover.uses_gradient:
+            return Place(position, self.value(position, rest, tally))
+        return Place(position, *self.target.differentiate(lambda x: self.value(x, rest, tally), position))
+
+    def unvisited(self, position: Tree, log_density: Value) -> Place:
+        """The place to start a draw from. A kernel that uses gradients evaluates it in its first tick, on seeing NaN."""
+        if not self.mover.uses_gradient:
+            return Place(position, log_density)
+        return Place(position, np.full(position.shape[:-1], np.nan)[()], np.zeros(position.shape))
+
+    def tick(self, walk: Walk, rest: Any, tuning: Tree, rng: Stream, tally: Tally) -> tuple[Walk, Value]:
         walk, position = self.mover.propose(walk, tuning, rng)
         return self.mover.update(walk, self.visit(position, rest, tally), tuning, rng)
 
     @traceable
-    def move(self, point: Point, tuning: Tree, rng: Stream, tally: Tally) -> Point:
+    def draw(self, here: Place, rest: Any, tuning: Tree, rng: Stream, tally: Tally) -> Walk:
+        walk, done = self.mover.begin(here), False
+        while not done:
+            walk, done = self.tick(walk, rest, tuning, rng, tally)
+        return walk
+
+    def move(self, point: Point, tuning: Tree, rng: Stream, tally: Tally) -> tuple[Point, Place]:
         """One whole draw from a point that other blocks have changed, so that its density must be renewed."""
         space = self.space
         position = space.position(part_of(point, self.names), space.uniforms(rng))
-        walk = self.mover.begin(Place(position, _plus(self.target(point, tally), space.point(position)[1])))
-        done = False
-        while not done:
-            walk, done = self.tick(walk, point, tuning, rng, tally)
+        known = (
+            None if self.mover.uses_gradient else _plus(self.target(point, tally), space.point(position)[1])
+        )
+        walk = self.draw(self.unvisited(position, known), point, tuning, rng, tally)
         self.count(walk, tally)
-        return with_part(point, self.names, space.point(walk.here.position)[0])
+        return with_part(point, self.names, space.point(walk.here.position)[0]), walk.here
 
-    def count(self, walk: Walk, tally: Tally) -> None:
-        tally.add(("accepted", self.names), walk.accepted)
-        tally.add(("trials", self.names))
+    def zero_counts(self, place: Place) -> dict[Any, Any]:
+        counts = self.mover.counts(self.mover.begin(place)) | {"trials": 1}
+        return {(name, self): np.multiply(value, 0) for name, value in counts.items()}
+
+    def count(self, walk: Walk, tally: Tally, row: Value = None) -> None:
+        for name, value in (self.mover.counts(walk) | {"trials": 1}).items():
+            tally.add((name, self), value, row)
+
+    def after_round(self, tuning: Tree, tally: dict[Any, Any], row: Any = ()) -> Tree:
+        own = {key[0]: np.asarray(total)[row] for key, total in tally.items() if key[1:] == (self,)}
+        means = {name: total / max(own["trials"], 1) for name, total in own.items()}
+        return self.mover.after_round(tuning, means, int(own["trials"])) if own["trials"] else tuning
 
     def log_densities(self, positions: Tree, rest: Point) -> Array:
-        """What `visit` gives, for a batch of known positions and of other values."""
+        """What `value` gives, for a batch of known positions and of other values."""
         with np.errstate(all="ignore"):
             parts, log_jacobians = self.space.point(positions)
             count = len(next(leaves(parts)))
@@ -72,7 +104,7 @@ class Block:
             points = map_leaves(np.asarray, with_part(rest, self.names, parts))
             values = np.full(count, -np.inf)
             if inside.any():
-                values[inside] = self.target.at(take_points(points, inside))
+                values[inside] = self.target.probe(take_points(points, inside))
             return np.where(np.isnan(values) | ~inside, -np.inf, values + log_jacobians)
 
 

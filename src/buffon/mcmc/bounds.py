@@ -36,6 +36,14 @@ class Domain:
     parts: tuple[Part, ...]
 
     @property
+    def is_unbounded(self) -> bool:
+        return all(type(part.constraint) is Constraint for part in self.parts)
+
+    @property
+    def has_integers(self) -> bool:
+        return any(isinstance(part.constraint, Integers) for part in self.parts)
+
+    @property
     def is_integer(self) -> bool:
         return all(isinstance(part.constraint, Integers) for part in self.parts)
 

@@ -13,6 +13,11 @@ class Constraint:
 
     fewer = 0  # free coordinates, compared with values
 
+    @property
+    def is_box(self) -> bool:
+        """Whether standard logistic free coordinates give uniform values."""
+        return False
+
     def constrain(self, free: Value) -> tuple[Value, Value]:
         """The values, and the log of the Jacobian determinant."""
         return free, 0.0
@@ -30,6 +35,10 @@ class Interval(Constraint):
 
     low: Array
     high: Array
+
+    @property
+    def is_box(self) -> bool:
+        return bool(np.isfinite(self.high[0] - self.low[0]))
 
     def constrain(self, free: Value) -> tuple[Value, Value]:
         if np.isinf(self.low[0]) or np.isinf(self.high[0]):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from typing import Any, Literal
 
-from buffon.compiler.trees import Tree
+from buffon.compiler.trees import Tree, leaves
 from buffon.mcmc.block import Block, part_of, with_part
 from buffon.mcmc.bounds import domains
 from buffon.mcmc.kernel import Kernel
@@ -12,6 +12,7 @@ from buffon.mcmc.running import checked_plan, run_chains
 from buffon.mcmc.sample import checked_kernel
 from buffon.mcmc.space import Space
 from buffon.mcmc.starts import require_within, starting_points
+from buffon.mcmc.strategy import Strategy
 from buffon.mcmc.sweep import Conditional, Coordinates, Sweep, Update
 from buffon.mcmc.target import Target
 from buffon.random.bits import Seed
@@ -72,7 +73,9 @@ def gibbs(
             [Coordinates(updates, example, scan, settings.pointwise)], example, Space(regions), target, scan
         )
 
-    return run_chains(build, Space(regions).typed(points), plan, settings, rng, scatter=starts is None)
+    return run_chains(
+        Strategy(build), Space(regions).typed(points), plan, settings, rng, scatter=starts is None
+    )
 
 
 def _by_name(
@@ -82,6 +85,10 @@ def _by_name(
     for names, update in updates.items():
         if isinstance(update, Kernel):
             movers[names] = update.bind(part_of(regions, names), part_of(example, names), settings)
+            if movers[names].uses_gradient and any(d.has_integers for d in leaves(part_of(regions, names))):
+                raise ValueError(
+                    f"NUTS cannot move the integers in {names!r}. Give them a block with buffon.Enumerate()."
+                )
             example = with_part(example, names, movers[names].typed(part_of(example, names)))
     target = None if logp is None else Target(logp, example, settings)
     steps: list[Update] = [

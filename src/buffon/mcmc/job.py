@@ -1,25 +1,26 @@
-"""Runs chains: warm-up in growing windows, then draws, until there are enough.
+"""Runs chains: warm-up, then draws until there are enough.
 
-A run is a series of *stretches*. In each, all chains take the same number of steps and record every so many. Chains
-meet only at the ends of warm-up's rounds, to be tuned, and at the ends of stretches, to be checked.
+Chains meet only at the ends of warm-up's rounds, to be tuned, and at the ends of stretches, to be checked.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from buffon.compiler.frontend import traceable
-from buffon.compiler.graph import Array
+from buffon.compiler.graph import Array, Region
 from buffon.compiler.program import Rows
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Value
-from buffon.diagnostics.chains import check_chains
+from buffon.diagnostics.chains import ChainCheck, check_chains
+from buffon.mcmc.mixing import has_escaped
 from buffon.mcmc.sampler import Sampler
+from buffon.mcmc.state import Plan, State
+from buffon.mcmc.strategy import Strategy
 from buffon.mcmc.target import Tally
-from buffon.mcmc.warmup import ROUNDS, has_settled, window_shape
+from buffon.mcmc.warmup import Warmup
 from buffon.random.bits import numpy_generator, seed
 from buffon.random.stream import Stream
 from buffon.runtime.lanes import Lanes, empty_rows, from_rows
@@ -28,51 +29,43 @@ from buffon.runtime.points import Point, take_points
 from buffon.runtime.run import Progress
 from buffon.runtime.settings import Settings
 
+DEFAULT_ESS = 4000
 _CHAINS, _STARTS = range(2)  # purposes of streams
 _KEPT_NUMBERS = 2**25  # beyond this, a run to an ESS thins what it keeps
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What the user asked for. Whatever is None is decided as the run goes."""
-
-    chains: int
-    warmup: int | None
-    draws: int | None
-    thin: int | None
-    ess: float
-    max_evals: int
+def evaluation_limit(sampler: Sampler, plan: Plan) -> int:
+    """By default, about a minute of counted work if the functions compile, and 5 million calls if they do not."""
+    if plan.max_evals or plan.draws:
+        return plan.max_evals or 2**62
+    graphs = [getattr(function, "graph", None) for function in sampler.functions]
+    work = sum(100 + _work(graph) if graph else np.inf for graph in graphs)
+    return int(np.clip(3e10 / work, 5e6, 2e8) * max(plan.ess / DEFAULT_ESS, 1))
 
 
-class State(NamedTuple):
-    chains: Tree
-    words: Array
-    tuning: Tree
-    tally: dict[Any, float]  # over all chains, since the round or the draws began
-    records: Tree = (
-        None  # of this stretch, shaped (chain, row, ...): whole chains in warm-up, then (points, stats)
+def _work(region: Region) -> int:
+    """Roughly the operations in one run of a graph."""
+    inner = (
+        (node.attr or 10 if node.op == "loop" else 1) * _work(r)
+        for node in region.nodes
+        for r in node.regions
     )
-    windows: int = 0  # of warm-up, finished
-    warmed: int = 0  # steps in those
-    warming: bool = True
-    step: int = 0  # within the stretch
-    length: int = 0
-    stride: int = 1
-    evaluations: int = 0
+    return sum(node.args[1].size if node.op == "put" else node.size for node in region.nodes) + sum(inner)
 
 
 class Job:
-    def __init__(self, sampler: Sampler, plan: Plan, settings: Settings) -> None:
-        self.sampler, self.plan = sampler, plan
-        self.counts = {"evaluations": 0, "nans": 0}
-        self.counts |= {(kind, block.names): 0 for block in sampler.blocks for kind in ("accepted", "trials")}
-        self.lanes = Lanes(self._steps, threads=settings.threads, registers=4)
-        self.first_window = max((block.mover.window for block in sampler.blocks), default=40)
+    def __init__(self, sampler: Sampler, plan: Plan, settings: Settings, strategy: Strategy) -> None:
+        self.sampler, self.plan, self.strategy = sampler, plan, strategy
+        self.max_evals = evaluation_limit(sampler, plan)
+        self.warmup = Warmup(sampler, plan, self.max_evals, strategy.review_window)
+        registers = min((block.mover.registers for block in sampler.blocks), default=4)
+        self.lanes = Lanes(self._steps, threads=settings.threads, registers=registers)
+        self._example: Tree = None
+        self._checked: tuple[int, Any] = -1, None
 
     def _steps(self, state: Tree, shared: Tree, rows: Rows) -> Tree:
-        """One chain's steps. It records a step when `wait` runs out, in one of the two kinds of rows."""
         chain, words = state
-        rng, tally = Stream(words), Tally(self.counts)
+        rng, tally = Stream(words), Tally(self.sampler.zero_counts)
         chain = self._loop(chain, *shared, *map(Rows, rows.ports), rng, tally)
         return chain, np.stack(rng.words), tally.totals()
 
@@ -80,129 +73,104 @@ class Job:
     def _loop(
         self, chain: Tree, tuning: Tree, clock: Value, lessons: Rows, draws: Rows, rng: Stream, tally: Tally
     ) -> Tree:
+        """One chain's steps. It records a step when `wait` runs out, in one of the two kinds of rows."""
         sampler = self.sampler
         steps, row, wait, stride, warming = clock
         walk = sampler.begin(chain)
         while steps > 0:
             walk, done = sampler.tick(walk, tuning, rng, tally)
             if done:
-                chain = sampler.chain(walk)
-                sampler.count(walk, tally)
                 steps, wait = steps - 1, wait - 1
                 if wait == 0:
                     if warming:
-                        lessons.write(row, chain)
+                        lessons.write(row, sampler.chain(walk))
                     else:
-                        draws.write(row, (sampler.point(chain), sampler.stats(chain)))
+                        draws.write(row, (sampler.point(sampler.chain(walk)), sampler.stats(walk)))
                     row, wait = row + 1, stride
-                walk = sampler.begin(chain)
+                walk = sampler.again(walk, tally)
         return sampler.chain(walk)
 
     def start(self, points: Point, key: Array, *, scatter: bool) -> State:
-        plan = self.plan
-        require_memory(
-            self._bytes(plan.draws or 1),
-            "the draws",
-            "Keep fewer with a smaller `draws` and a larger `thin`.",
+        plan, sampler = self.plan, self.sampler
+        self._require_memory(plan.draws or 1)
+        chains, tuning = sampler.start(
+            points, plan.chains, numpy_generator(seed(key, _STARTS, 0)), scatter=scatter
         )
-        generator = numpy_generator(seed(key, _STARTS, 0))
-        chains, tuning = self.sampler.start(points, plan.chains, generator, scatter=scatter)
-        state = State(chains, seed(key, _CHAINS, np.arange(plan.chains)), tuning, self.counts)
-        return self._begin_draws(state) if plan.warmup == 0 else self._begin_window(state)
+        state = State(chains, seed(key, _CHAINS, np.arange(plan.chains)), tuning, sampler.zero_counts)
+        return self._begin_draws(state) if plan.warmup == 0 else self.warmup.begin(state)
 
     def _bytes(self, draws: int) -> int:
         return 8 * self.plan.chains * draws * sum(leaf.size for leaf in leaves(self.sampler.example))
 
+    def _require_memory(self, draws: int) -> None:
+        require_memory(
+            self._bytes(draws), "the draws", "Keep fewer with a smaller `draws` and a larger `thin`."
+        )
+
     def _kept(self, chains: Tree) -> Tree:
-        return self.sampler.point(chains), self.sampler.stats(chains)
+        """An example of what is recorded for each chain."""
+        if self._example is None:
+            with np.errstate(all="ignore"):
+                one = self.sampler.example, self.sampler.stats(self.sampler.begin(take_points(chains, 0)))
+            self._example = map_leaves(lambda x: np.broadcast_to(x, (self.plan.chains, *np.shape(x))), one)
+        return self._example
 
     def progress(self, state: State) -> Progress:
-        plan, done = self.plan, state.warmed + state.step
-        to_come = (plan.warmup or 0) - state.warmed - state.length if state.warming else 0
-        total = (
-            state.warmed
-            + state.length
-            + max(to_come, 0)
-            + state.warming * (plan.draws or 0) * (plan.thin or 1)
-        )
+        plan, done, total = self.plan, state.warmed + state.step, state.warmed + state.length
+        if state.warming:
+            total = max(total, plan.warmup or 0) + (plan.draws or 0) * (plan.thin or 1)
         return Progress(done * plan.chains, total * plan.chains, "steps", state.step == state.length)
 
     def steps_left(self, state: State) -> int:
-        ends = (
-            [-(-state.length * k // ROUNDS) for k in range(1, ROUNDS + 1)]
-            if state.warming
-            else [state.length]
-        )
-        return min(min(end for end in ends if end > state.step) - state.step, 2**20)
+        return min((self.warmup.round_end(state) if state.warming else state.length) - state.step, 2**20)
 
     def advance(self, state: State, steps: int) -> State:
+        if not state.warming:
+            state = self._stepped(state, steps)
+            return self._review(state) if state.step == state.length else state
+        end = self.warmup.round_end(state)
+        try:
+            state = self._stepped(state, steps)
+        except (ValueError, ArithmeticError):
+            again = self.warmup.retry(state)
+            if again is None:
+                raise
+            return again
+        state = self.warmup.end_round(state) if state.step == end else state
+        if state.warming:
+            return state
+        self.sampler.check(self.sampler.point(state.chains))
+        return self._begin_draws(state)
+
+    def _stepped(self, state: State, steps: int) -> State:
         row, waited = divmod(state.step, state.stride)
         clock = np.array([steps, row, state.stride - waited, state.stride, state.warming])
         unused = empty_rows(self._kept(state.chains) if state.warming else state.chains, 0)
         rows = (state.records, unused) if state.warming else (unused, state.records)
         chains, words, counts = self.lanes((state.chains, state.words), (state.tuning, clock), rows)
-        round_ends = steps == self.steps_left(state)
-        state = state._replace(
+        return state._replace(
             chains=chains,
             words=words,
             step=state.step + steps,
-            tally={name: total + counts[name].sum().item() for name, total in state.tally.items()},
+            tally={name: total + counts[name].sum(axis=0) for name, total in state.tally.items()},
             evaluations=state.evaluations + int(counts["evaluations"].sum()),
         )
-        if state.warming and round_ends:
-            state = self._end_round(state)
-        if state.step < state.length:
-            return state
-        return self._end_window(state) if state.warming else self._review(state)
-
-    def _begin_window(self, state: State) -> State:
-        left = None if self.plan.warmup is None else self.plan.warmup - state.warmed
-        length, stride = window_shape(
-            self.first_window, state.windows, left, self._bytes(1) // 8, self.plan.chains
-        )
-        return state._replace(
-            step=0, length=length, stride=stride, records=empty_rows(state.chains, length // stride)
-        )
-
-    def _end_round(self, state: State) -> State:
-        tuning = []
-        for block, old in zip(self.sampler.blocks, state.tuning):
-            accepted, trials = state.tally["accepted", block.names], int(state.tally["trials", block.names])
-            tuning.append(block.mover.after_round(old, accepted / trials, trials) if trials else old)
-        return state._replace(tuning=tuning, tally=self.counts)
-
-    def _end_window(self, state: State) -> State:
-        sampler, plan, lessons = self.sampler, self.plan, from_rows(state.records, state.chains)
-        with np.errstate(all="ignore"):
-            tuning = [
-                block.mover.after_window(old, sampler.places(block, lessons), state.length)
-                for block, old in zip(sampler.blocks, state.tuning)
-            ]
-        state = state._replace(tuning=tuning, windows=state.windows + 1, warmed=state.warmed + state.length)
-        if plan.warmup is None:
-            longest = 2000 + 40 * self.first_window + (plan.draws or np.inf) * (plan.thin or 1)
-            spent = state.warmed >= longest or 3 * state.evaluations >= plan.max_evals
-            over = spent or (state.windows >= 3 and has_settled(lessons))
-        else:
-            over = state.warmed >= plan.warmup
-        if over:
-            sampler.check(sampler.point(state.chains))
-        return self._begin_draws(state) if over else self._begin_window(state)
 
     def _begin_draws(self, state: State) -> State:
-        plan = self.plan
+        plan, sampler = self.plan, self.sampler
         state = state._replace(
             warming=False, step=0, stride=plan.thin or 1, records=empty_rows(self._kept(state.chains), 0)
         )
+        state = state._replace(
+            tuning=sampler.frozen(state.tuning), tally=sampler.zero_counts, round_start=None
+        )
         return self.lengthened(
-            state, plan.draws or self._affordable(state, max(100, plan.ess / plan.chains)) or 1
+            state, plan.draws or self._affordable(state, max(100, 0.6 * plan.ess / plan.chains)) or 1
         )
 
     def lengthened(self, state: State, draws: int) -> State:
         """`state` with room for `draws` in all, and the aim of making them."""
-        require_memory(
-            self._bytes(draws), "the draws", "Keep fewer with a smaller `draws` and a larger `thin`."
-        )
+        self._require_memory(draws)
         records, kept = empty_rows(self._kept(state.chains), draws), state.step // state.stride
         map_leaves(lambda new, old: np.copyto(new[:, :kept], old[:, :kept]), records, state.records)
         return state._replace(records=records, length=draws * state.stride)
@@ -213,18 +181,22 @@ class Job:
         # A step out of bounds evaluates nothing. It counts as one evaluation, or a stuck run would never end.
         spent = max(state.evaluations, steps * self.plan.chains)
         each = max(spent / max(steps, 1), self.plan.chains) * state.stride
-        return int(min(draws, state.step // state.stride + max(self.plan.max_evals - spent, 0) / each))
+        return int(min(draws, state.step // state.stride + max(self.max_evals - spent, 0) / each))
 
     def _review(self, state: State) -> State:
         """Go on if the run is to reach an ESS and has not."""
         plan, kept = self.plan, state.step // state.stride
         if plan.draws is not None:
             return state
-        check = check_chains(self.draws(state)[0], ess_goal=plan.ess)
+        check = self.check(state)
         reached = min(check.ess_bulk, 4 * check.ess_tail) / plan.ess
         if reached >= 1 and check.converged:
             return state
-        wanted = self._affordable(state, kept * (np.clip(1.15 / reached, 1.25, 4) if 0 < reached < 1 else 2))
+        if not check.converged:
+            if has_escaped(self.sampler.point(state.chains)):
+                return state
+            self.strategy.review_draws(self.sampler, self.draws(state)[0], state)
+        wanted = self._affordable(state, kept * (np.clip(1.08 / reached, 1.15, 4) if 0 < reached < 1 else 2))
         if wanted < 1.05 * kept:
             return state
         while (
@@ -235,6 +207,12 @@ class Job:
             records = map_leaves(lambda rows: rows[:, 1::2], state.records)
             state, wanted = state._replace(records=records, stride=2 * state.stride), -(-wanted // 2)
         return self.lengthened(state, wanted)
+
+    def check(self, state: State) -> ChainCheck:
+        if self._checked[0] != state.step:
+            goal = None if self.plan.draws else self.plan.ess
+            self._checked = state.step, check_chains(self.draws(state)[0], ess_goal=goal)
+        return self._checked[1]
 
     def draws(self, state: State) -> Tree:
         """The points and the stats that have been kept."""

@@ -19,17 +19,15 @@ from buffon.random.stream import Stream
 from buffon.runtime.points import Point
 from buffon.runtime.settings import Settings
 
+Walk = Any  # a draw in progress: a named tuple with at least `here: Place`
+
 
 class Place(NamedTuple):
     """A position in a kernel's space, and the target's log density there, Jacobian included."""
 
     position: Tree
     log_density: Value
-
-
-Walk = (
-    Any  # a draw in progress: a named tuple with at least `here: Place` and `accepted`, a share from 0 to 1
-)
+    gradient: Value = None  # for the kernels that use it
 
 
 class Kernel(ABC):
@@ -40,23 +38,40 @@ class Kernel(ABC):
 
 
 class Mover(ABC):
-    """`begin`, `propose` and `update` are traced. The rest runs in NumPy between rounds, pooled over chains."""
+    """The methods down to `stats` are traced. The rest run in NumPy between rounds, pooled over chains."""
 
     space: Space
     name: str
     functions: Sequence[Any] = ()  # the user's, other than the target
+    uses_gradient = False
     wants_scales = False  # whether `tuning` needs to be told the target's rough scales
+    explores = False  # whether starts are spread far, and those that end up nowhere are brought back
+    keeps_learning = False  # whether a longer warm-up goes on paying after the chains have mixed
     window = 40  # steps in the first window of warm-up
+    closing = 0  # steps at the end of warm-up in which only `after_round` tunes
+    registers = 4  # see `Lanes`
 
     @abstractmethod
     def begin(self, here: Place) -> Walk:
         """Start a draw. It takes no random numbers, so that a run can be cut between any two draws."""
+
+    def again(self, walk: Walk) -> Walk:
+        """Start the next draw."""
+        return self.begin(walk.here)
 
     @abstractmethod
     def propose(self, walk: Walk, tuning: Tree, rng: Stream) -> tuple[Walk, Tree]: ...
 
     @abstractmethod
     def update(self, walk: Walk, there: Place, tuning: Tree, rng: Stream) -> tuple[Walk, Value]: ...
+
+    def counts(self, walk: Walk) -> dict[str, Value]:
+        """What is summed over finished draws. "accepted" is a share from 0 to 1."""
+        return {"accepted": True}
+
+    def stats(self, walk: Walk) -> dict[str, Value]:
+        """What is kept with each draw, under ArviZ's names."""
+        return {}
 
     def typed(self, point: Point) -> Point:
         """`point` with the types that the chain will hold."""
@@ -70,12 +85,28 @@ class Mover(ABC):
         """How far to scatter the chains' starts, if that is possible."""
         return scales
 
-    def after_round(self, tuning: Tree, acceptance: float, trials: int) -> Tree:
+    def after_round(self, tuning: Tree, means: dict[str, Any], trials: int) -> Tree:
+        """`means` are those of `counts`, over `trials` draws."""
         return tuning
 
     def after_window(self, tuning: Tree, places: Place, steps: int) -> Tree:
         """`places` are evenly spaced over the window's `steps`, shaped (chain, draw, ...)."""
         return tuning
+
+    def after_failure(self, tuning: Tree) -> Tree | None:
+        """More cautious settings, for when an untuned step has reached a point at which `logp` raises."""
+        return None
+
+    def is_ready(self, tuning: Tree) -> bool:
+        """Whether these settings leave the target invariant."""
+        return True
+
+    def frozen(self, tuning: Tree) -> Tree:
+        """Settings that are ready."""
+        return tuning
+
+    def describe(self, tuning: Tree) -> str:
+        return self.name
 
     def check(self, points: Point) -> None:
         """Compare `functions` with Python at a batch of points."""

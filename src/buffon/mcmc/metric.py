@@ -40,7 +40,7 @@ def force(metric: Metric, gradient: Value) -> Value:
 
 @traceable
 def _stretched(metric: Metric, vector: Value) -> Value:
-    for k in range(min(metric.rank, len(metric.axes))):
+    for k in range(metric.rank if len(metric.axes) else 0):
         vector = vector + (metric.stretch[k] * (metric.axes[k] @ vector)) * metric.axes[k]
     return vector
 

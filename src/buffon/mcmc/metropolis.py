@@ -39,6 +39,9 @@ class Hastings(Mover):
     def begin(self, here: Place) -> Step:
         return Step(here, np.False_)
 
+    def counts(self, walk: Step) -> dict[str, Value]:
+        return {"accepted": walk.accepted}
+
     def propose(self, walk: Step, tuning: Tree, rng: Stream) -> tuple[Step, Tree]:
         return walk, self.candidate(walk.here.position, tuning, rng)
 

@@ -3,22 +3,26 @@
 Where the target is too sharp for the step, as in a funnel's neck, that step alone is done again in halves until its
 energy error is small (WALNUTS: Bou-Rabee, Carpenter, Kleppe and Liu, arXiv:2506.18746).
 
-Read `update`: `_refine` turns leapfrog steps into a leaf of the tree, and `_grow` adds the leaf. Momenta are in the
+Read `update`: `_refine` turns leapfrog steps into a leaf, and `_grow` adds it to the tree. Momenta are in the
 coordinates that the metric whitens, and always point the way that the tree is growing.
 """
 
 from __future__ import annotations
 
+import functools
+import operator
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from buffon.compiler.control import branch
 from buffon.compiler.frontend import traceable
 from buffon.compiler.graph import Array
 from buffon.compiler.trees import Tree
 from buffon.compiler.values import Value
+from buffon.library.loops import writable_copy
 from buffon.mcmc import metric
 from buffon.mcmc.kernel import Kernel, Mover, Place
 from buffon.mcmc.space import Vectors
@@ -67,18 +71,36 @@ class Tuning(NamedTuple):
 
 
 class Phase(NamedTuple):
-    place: Place
+    position: Value
     momentum: Value
     force: Value
     energy: Value
 
 
-class Subtrees(NamedTuple):
-    """Row `k` is the finished subtree of `2**k` leaves that is waiting for its twin, if there is one."""
-
+class Subtree(NamedTuple):
     first: Value  # momenta
     last: Value
     total: Value
+
+
+class Stride(NamedTuple):
+    """The step that is being taken."""
+
+    length: Value
+    parts: Value = 1  # that it is cut into; negative while it is being checked backwards
+    parts_left: Value = 1
+    outcome: Value = GOING
+    tried: Value = 0  # whole steps in this path
+    acceptance: Value = 0.0  # summed over those
+    ticks: Value = 0
+
+
+class Growth(NamedTuple):
+    start_energy: Value
+    log_weight: Value
+    new_log_weight: Value = -np.inf  # of the half that is being built
+    leaves: Value = 1  # 0 between draws
+    depth: Value = 0
 
 
 class Path(NamedTuple):
@@ -87,25 +109,15 @@ class Path(NamedTuple):
     near: Phase  # the end that is growing
     far: Phase
     probe: Phase  # the integrator, on its way from `near`
-    subtrees: Subtrees
-    leaves: Value = 0  # 0 between draws
-    log_weight: Value = 0.0
-    new_log_weight: Value = 0.0
-    energy: Value = 0.0
-    step: Value = 0.0
-    parts: Value = 1  # that the present step is cut into; negative while it is being checked backwards
-    parts_left: Value = 1
-    depth: Value = 0
-    ticks: Value = 0
-    tried: Value = 0  # whole steps
-    acceptance: Value = 0.0  # summed over those
-    outcome: Value = GOING
+    waiting: Subtree  # row `k` is the finished subtree of `2**k` leaves that awaits its twin, if there is one
+    stride: Stride
+    growth: Growth
 
 
 class Hamiltonian(Mover):
     name = "NUTS"
-    uses_gradient = True
-    window, closing, registers = 8, 16, 1
+    uses_gradient = explores = True
+    window, closing, registers = 8, 12, 1
     space: Vectors
 
     def __init__(self, kernel: NUTS, space: Vectors) -> None:
@@ -114,131 +126,69 @@ class Hamiltonian(Mover):
         self.wants_scales = space.size <= 32  # finding them costs evaluations in proportion to the size
 
     def begin(self, here: Place) -> Path:
-        zeros, rows = np.zeros(self.space.size), np.zeros((self.kernel.max_depth + 1, self.space.size))
-        phase = Phase(here, zeros, zeros, 0.0)
-        return Path(here, here, phase, phase, phase, Subtrees(rows, rows.copy(), rows.copy()))
+        phase = Phase(here.position, here.gradient, here.gradient, here.log_density)  # it is never read
+        waiting = Subtree(*(np.zeros((self.kernel.max_depth + 1, self.space.size)) for _ in range(3)))
+        return Path(here, here, phase, phase, phase, waiting, Stride(0.0), Growth(0.0, 0.0, leaves=0))
 
     def again(self, walk: Path) -> Path:
-        return walk._replace(leaves=0)
+        return walk._replace(growth=walk.growth._replace(leaves=0))
 
-    @traceable
     def propose(self, walk: Path, tuning: Tuning, rng: Stream) -> tuple[Path, Value]:
-        if walk.leaves == 0:
-            walk = self._launch(walk, tuning, rng)
-        step, probe = walk.step / walk.parts, walk.probe
-        momentum = probe.momentum + 0.5 * step * probe.force
-        position = probe.place.position + step * metric.velocity(tuning.metric, momentum)
-        return walk._replace(probe=probe._replace(momentum=momentum)), position
+        walk = branch(walk.growth.leaves == 0, lambda: self._launch(walk, tuning, rng), lambda: walk)
+        step, sets_out = (
+            walk.stride.length / walk.stride.parts,
+            walk.stride.parts_left == abs(walk.stride.parts),
+        )
+        start = Phase(*(np.where(sets_out, near, probe) for near, probe in zip(walk.near, walk.probe)))
+        momentum = start.momentum + 0.5 * step * start.force
+        position = start.position + step * metric.velocity(tuning.metric, momentum)
+        return walk._replace(probe=walk.probe._replace(momentum=momentum)), position
 
-    @traceable
     def _launch(self, walk: Path, tuning: Tuning, rng: Stream) -> Path:
         """A place whose density is NaN has not been evaluated. A step of length 0 does that."""
         here, momentum = walk.here, rng.standard_normal(self.space.size) * self.moves
         start = _phase(here, momentum, metric.force(tuning.metric, here.gradient))
-        subtrees = _stored(walk.subtrees, 0, momentum, momentum, momentum)
-        step = tuning.step * (1.0 if self.kernel.step_size else rng.uniform(0.85, 1.15))  # against resonance
-        step = 0.0 if np.isnan(here.log_density) else step
-        far = start._replace(momentum=-momentum)
-        return Path(
-            here, walk.pick, start, far, start, subtrees, 1, -start.energy, -np.inf, start.energy, step
-        )
-
-    @traceable
-    def update(self, walk: Path, there: Place, tuning: Tuning, rng: Stream) -> tuple[Path, Value]:
-        force = metric.force(tuning.metric, there.gradient)
-        probe = _phase(there, walk.probe.momentum + 0.5 * (walk.step / walk.parts) * force, force)
-        walk = walk._replace(probe=probe, ticks=walk.ticks + 1)
-        if walk.step == 0:
-            return walk._replace(here=there, leaves=0), not there.log_density > -np.inf
-        walk = self._refine(walk, tuning.descending)
-        if walk.outcome == LEAF:
-            walk = self._grow(walk, _DESCENT_DEPTH if tuning.descending else self.kernel.max_depth, rng)
-        return walk, walk.outcome != GOING
-
-    @traceable
-    def _refine(self, walk: Path, descending: Value) -> Path:
-        """Find the fewest parts, a power of 2, in which this step keeps its energy.
-
-        The chain stays reversible only if the step back needs as many, so each smaller number is tried backwards.
-        """
-        probe, parts = walk.probe, walk.parts
-        if walk.parts_left > 1 and np.isfinite(probe.energy):
-            return walk._replace(parts_left=walk.parts_left - 1)
-        error, outside = probe.energy - walk.near.energy, not probe.place.log_density > -np.inf
-        holds = (
-            error < (_TOLERANCE if walk.leaves == 1 else 1000.0) if descending else abs(error) < _TOLERANCE
-        )
-        if parts == 1:
-            gain = np.exp(np.minimum(walk.energy - probe.energy, 0.0)) if holds else 0.0
-            walk = walk._replace(tried=walk.tried + 1, acceptance=walk.acceptance + gain)
-        if parts < 0:
-            outcome, parts = TURNED if holds or outside else GOING if parts < -1 else LEAF, -(-parts >> 1)
-        elif holds:
-            walk = walk._replace(near=probe)
-            outcome, parts = GOING if parts > 1 else LEAF, -(parts >> 1)
-        elif descending:
-            outcome = GOING if walk.leaves == 1 and walk.ticks < _DESCENT_HALVINGS else TURNED
-            walk = walk._replace(step=0.5 * walk.step)
-        else:
-            outcome = WALL if outside else GOING if parts < 2**_MOST_HALVINGS else DIVERGED
-            parts = parts + parts
-        if not (holds and walk.parts == 1):
-            walk = walk._replace(probe=walk.near)
-        parts = 1 if outcome == LEAF else parts
-        return walk._replace(outcome=outcome, parts=parts, parts_left=abs(parts))
-
-    @traceable
-    def _grow(self, walk: Path, max_depth: Value, rng: Stream) -> Path:
-        """Add the leaf at `near`. Subtrees join as the digits of a binary counter carry."""
-        near, subtrees = walk.near, walk.subtrees
-        log_weight = np.logaddexp(walk.new_log_weight, -near.energy)
-        pick = near.place if rng.random() < np.exp(-near.energy - log_weight) else walk.pick
-        first, total, outcome, height = near.momentum, near.momentum, GOING, 0
-        for level in range(walk.depth + 1):
-            if not (walk.leaves >> level) & 1:
-                break
-            left = Subtrees(subtrees.first[level], subtrees.last[level], subtrees.total[level])
-            turned = _turns(left, Subtrees(first, near.momentum, total))
-            first, total, height = np.copy(left.first), left.total + total, level + 1
-            if turned:
-                outcome = TURNED
-                break
-        walk = walk._replace(pick=pick, new_log_weight=log_weight, leaves=walk.leaves + 1, outcome=outcome)
-        last = near.momentum
-        if height > walk.depth:  # the new half is whole, and has not turned within itself
-            walk = self._double(walk, max_depth, rng)
-            if rng.random() < 0.5:
-                walk = walk._replace(near=walk.far, far=near, probe=walk.far)
-                first, last, total = -last, -first, -total
-        return walk._replace(subtrees=_stored(subtrees, height, first, last, total))
-
-    @traceable
-    def _double(self, walk: Path, max_depth: Value, rng: Stream) -> Path:
-        """Favour the new half, which moves the chain further."""
-        moves = rng.random() < np.exp(walk.new_log_weight - walk.log_weight)
+        step = tuning.step * (
+            1.0 if self.kernel.step_size else 0.85 + 0.3 * rng.random()
+        )  # against resonance
         return walk._replace(
-            here=walk.pick if moves else walk.here,
-            log_weight=np.logaddexp(walk.log_weight, walk.new_log_weight),
-            new_log_weight=-np.inf,
-            depth=walk.depth + 1,
-            outcome=TURNED if walk.depth + 1 >= min(max_depth, self.kernel.max_depth) else walk.outcome,
+            near=start,
+            far=start._replace(momentum=-momentum),
+            waiting=_stored(walk.waiting, 0, Subtree(momentum, momentum, momentum)),
+            stride=Stride(np.where(np.isnan(here.log_density), 0.0, step)),
+            growth=Growth(start.energy, -start.energy),
         )
+
+    def update(self, walk: Path, there: Place, tuning: Tuning, rng: Stream) -> tuple[Path, Value]:
+        force, step = metric.force(tuning.metric, there.gradient), walk.stride.length / walk.stride.parts
+        probe = _phase(there, walk.probe.momentum + 0.5 * step * force, force)
+        stride, lands = _refine(walk, probe.energy, there.log_density > -np.inf, tuning.descending)
+        walk = walk._replace(probe=probe, stride=stride)
+        walk = branch(lands, lambda: _land(walk, there, rng), lambda: walk)
+        max_depth = np.where(
+            tuning.descending, min(_DESCENT_DEPTH, self.kernel.max_depth), self.kernel.max_depth
+        )
+        walk = branch(stride.outcome == LEAF, lambda: _grow(walk, max_depth, rng), lambda: walk)
+        walk = _either(step == 0, self.again(walk)._replace(here=there), walk)
+        return walk, walk.stride.outcome != GOING
 
     def counts(self, walk: Path) -> dict[str, Value]:
+        stride = walk.stride
+        accepted = stride.acceptance / np.maximum(stride.tried, 1)
         return {
-            "accepted": walk.acceptance / np.maximum(walk.tried, 1),
-            "walls": walk.outcome == WALL,
-            "divergences": walk.outcome == DIVERGED,
+            "accepted": accepted,
+            "walls": stride.outcome == WALL,
+            "divergences": stride.outcome == DIVERGED,
         }
 
     def stats(self, walk: Path) -> dict[str, Value]:
         return {
             "acceptance_rate": self.counts(walk)["accepted"],
-            "diverging": np.equal(walk.outcome, DIVERGED),
-            "energy": walk.energy,
-            "n_steps": walk.ticks,
-            "step_size": walk.step,
-            "tree_depth": walk.depth,
+            "diverging": np.equal(walk.stride.outcome, DIVERGED),
+            "energy": walk.growth.start_energy,
+            "n_steps": walk.stride.ticks,
+            "step_size": walk.stride.length,
+            "tree_depth": walk.growth.depth,
         }
 
     def spread(self, scales: Array | None) -> Array:
@@ -285,25 +235,101 @@ class Hamiltonian(Mover):
 
 
 def _phase(place: Place, momentum: Value, force: Value) -> Phase:
-    return Phase(place, momentum, force, 0.5 * (momentum @ momentum) - place.log_density)
+    return Phase(place.position, momentum, force, 0.5 * (momentum @ momentum) - place.log_density)
+
+
+def _either(test: Value, yes: Any, no: Any) -> Any:
+    return branch(test, lambda: yes, lambda: no)
 
 
 @traceable
-def _stored(subtrees: Subtrees, level: Value, *momenta: Value) -> Subtrees:
-    copies = Subtrees(*[np.copy(rows) for rows in subtrees])
-    for rows, momentum in zip(copies, momenta):
-        rows[level] = momentum
+def _refine(walk: Path, energy: Value, inside: Value, descending: Value) -> tuple[Stride, Value]:
+    """Find the fewest parts, a power of 2, in which a step keeps its energy. Also says whether it has just landed.
+
+    The chain stays reversible only if the step back needs as many, so each smaller number is tried backwards.
+    """
+    (length, parts, parts_left, _, tried, acceptance, ticks), growth = walk.stride, walk.growth
+    error, outside = energy - walk.near.energy, ~inside
+    if length == 0:
+        return Stride(length, outcome=WALL if outside else GOING), np.False_
+    if parts_left > 1 and np.isfinite(error):
+        return Stride(length, parts, parts_left - 1, GOING, tried, acceptance, ticks + 1), np.False_
+    holds = error < (_TOLERANCE if growth.leaves == 1 else 1000.0) if descending else abs(error) < _TOLERANCE
+    lands, whole = holds & (parts > 0), parts == 1
+    acceptance += np.where(holds & whole, np.exp(np.minimum(growth.start_energy - energy, 0.0)), 0.0)
+    if parts < 0:
+        outcome, parts = TURNED if holds | outside else GOING if parts < -1 else LEAF, -(-parts >> 1)
+    elif holds:
+        outcome, parts = LEAF if whole else GOING, -(parts >> 1)
+    elif descending:
+        outcome, length = (
+            GOING if (growth.leaves == 1) & (ticks < _DESCENT_HALVINGS) else TURNED,
+            0.5 * length,
+        )
+    else:
+        outcome, parts = WALL if outside else GOING if parts < 2**_MOST_HALVINGS else DIVERGED, parts + parts
+    parts = 1 if outcome == LEAF else parts
+    return Stride(length, parts, abs(parts), outcome, tried + whole, acceptance, ticks + 1), lands
+
+
+def _land(walk: Path, there: Place, rng: Stream) -> Path:
+    """The probe is the new leaf. It replaces the candidate with its share of the weight of the half so far."""
+    log_weight = np.logaddexp(walk.growth.new_log_weight, -walk.probe.energy)
+    pick = _either(rng.random() < np.exp(-walk.probe.energy - log_weight), there, walk.pick)
+    return walk._replace(near=walk.probe, pick=pick, growth=walk.growth._replace(new_log_weight=log_weight))
+
+
+def _grow(walk: Path, max_depth: Value, rng: Stream) -> Path:
+    """Add the leaf to the tree. A finished half is favoured over the older one, which moves the chain further."""
+    start_energy, log_weight, new_log_weight, leaves, depth = walk.growth
+    turns_round = rng.random() < 0.5
+    waiting, doubled, turned = _joined(walk.waiting, walk.near.momentum, walk.growth, turns_round)
+    here = _either(doubled & (rng.random() < np.exp(new_log_weight - log_weight)), walk.pick, walk.here)
+    whole = Growth(start_energy, np.logaddexp(log_weight, new_log_weight), -np.inf, leaves + 1, depth + 1)
+    growth = _either(doubled, whole, walk.growth._replace(leaves=leaves + 1))
+    near, far = _either(doubled & turns_round & ~turned, (walk.far, walk.near), (walk.near, walk.far))
+    stride = walk.stride._replace(outcome=np.where(turned | (growth.depth >= max_depth), TURNED, GOING))
+    return Path(here, walk.pick, near, far, walk.probe, waiting, stride, growth)
+
+
+@traceable
+def _joined(
+    waiting: Subtree, momentum: Value, growth: Growth, turns_round: Value
+) -> tuple[Subtree, Value, Value]:
+    """Join a leaf to the subtrees that it completes, as the digits of a binary counter carry.
+
+    Also says whether that finished the new half without its turning within itself, and whether anything has turned.
+    """
+    subtree, doubled, turned = Subtree(momentum, momentum, momentum), np.False_, np.False_
+    for level in range(len(waiting.first)):
+        if (growth.leaves >> level) & 1 == 0:
+            backwards = Subtree(-subtree.last, -subtree.first, -subtree.total)
+            kept = [np.where(doubled & turns_round, *pair) for pair in zip(backwards, subtree)]
+            waiting = _stored(waiting, level, Subtree(*kept))
+            break
+        left = Subtree(waiting.first[level], waiting.last[level], waiting.total[level])
+        doubled, turned = np.equal(level, growth.depth), _turns(left, subtree)
+        subtree = Subtree(np.copy(left.first), momentum, left.total + subtree.total)
+        if turned:
+            break
+    return waiting, doubled, turned
+
+
+def _stored(waiting: Subtree, level: Value, subtree: Subtree) -> Subtree:
+    copies = Subtree(*(writable_copy(rows) for rows in waiting))
+    for rows, momenta in zip(copies, subtree):
+        rows[level] = momenta
     return copies
 
 
-def _turns(left: Subtrees, right: Subtrees) -> Any:
+def _turns(left: Subtree, right: Subtree) -> Any:
     """Whether the joined subtree turns back, or either half does with the first leaf across the join."""
     spans = (
         (left.total + right.total, left.first, right.last),
         (left.total + right.first, left.first, right.first),
         (right.total + left.last, left.last, right.last),
     )
-    return np.min(np.array([total @ end for total, *ends in spans for end in ends])) <= 0
+    return functools.reduce(operator.or_, (total @ end <= 0 for total, *ends in spans for end in ends))
 
 
 def _is_descending(log_densities: Array, size: int) -> bool:

@@ -39,7 +39,7 @@ class RandomWalk(Kernel):
 
     def bind(self, domains: Tree, example: Point, settings: Settings) -> Mover:
         return (
-            _Tuned(Vectors(domains))
+            TunedWalk(Vectors(domains))
             if self.scale is None
             else _Fixed(Vectors(domains, stretch=False), self.scale)
         )
@@ -80,9 +80,9 @@ class _Fixed(_Walk):
         return self.scales
 
 
-class _Tuned(_Walk):
+class TunedWalk(_Walk):
     name = "tuned random walk"
-    wants_scales = True
+    wants_scales = keeps_learning = True
 
     def __init__(self, space: Vectors) -> None:
         self.space = space
@@ -93,19 +93,25 @@ class _Tuned(_Walk):
         assert scales is not None
         return first_factor(scales * 2.38 / np.sqrt(self.space.size))
 
-    def after_round(self, tuning: Array, acceptance: float, trials: int) -> Array:
-        """On a normal target, steps of size `s` are accepted at about the rate `2 Φ(-c s)`."""
-        if acceptance in (0, 1):
-            return (
-                tuning * (10.0 if acceptance else 0.1) ** min(trials / 16, 1)
-                if tuning.max() < 1e100
-                else tuning
-            )
-        quantile = NormalDist().inv_cdf
-        ratio = min(quantile(self.best_acceptance / 2) / quantile(acceptance / 2), 10)
-        return tuning * float(ratio ** (trials / (trials + 30)))
+    def after_round(self, tuning: Array, means: dict[str, Any], trials: int) -> Array:
+        change = step_change(means["accepted"] * trials, trials, self.best_acceptance)
+        return tuning * change if np.abs(tuning).max() * change < 1e100 else tuning
 
     def after_window(self, tuning: Array, places: Place, steps: int) -> Array:
         chains = len(places.position)
-        factor, variances = refitted(tuning, places.position, chains * (1 + 0.3 * steps / self.space.size))
+        return self.reshaped(tuning, places.position, chains * (1 + 0.3 * steps / self.space.size))
+
+    def reshaped(self, tuning: Array, positions: Array, effective: float) -> Array:
+        factor, variances = refitted(tuning, positions, effective)
         return factor * float(np.sqrt(np.mean(1 / variances)))  # the size that keeps the acceptance rate
+
+    def after_failure(self, tuning: Array) -> Array:
+        return tuning / 3
+
+
+def step_change(accepted: float, trials: float, best: float) -> float:
+    """A factor for the steps. On a normal target, steps of size `s` are accepted at about the rate `2 Φ(-c s)`."""
+    if accepted < 0.5 or accepted > trials - 0.5:
+        return float((0.1 if accepted < 0.5 else 10.0) ** min(trials / 16, 1))
+    quantile = NormalDist().inv_cdf
+    return float(min(quantile(best / 2) / quantile(accepted / trials / 2), 10) ** (trials / (trials + 30)))

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, Literal
 
+from buffon.mcmc.automatic import Automatic
 from buffon.mcmc.block import Block
 from buffon.mcmc.bounds import domains
 from buffon.mcmc.kernel import Kernel
-from buffon.mcmc.random_walk import RandomWalk
+from buffon.mcmc.nuts import NUTS
 from buffon.mcmc.running import checked_plan, run_chains
-from buffon.mcmc.sampler import Single
+from buffon.mcmc.sampler import Sampler, Single
 from buffon.mcmc.starts import starting_points
+from buffon.mcmc.strategy import Strategy
 from buffon.mcmc.target import Target
+from buffon.mcmc.tempering import Ladder, Tempering
 from buffon.random.bits import Seed
 from buffon.results.chains import Chains
-from buffon.runtime.points import Point, brief
+from buffon.runtime.points import Point, brief, take_points
 from buffon.runtime.settings import Compile, Settings
 
 
@@ -30,6 +33,7 @@ def sample(
     thin: int | None = None,
     ess: float | None = None,
     starts: Any = None,
+    gradient: Callable[..., Any] | None = None,
     max_evals: int | None = None,
     max_seconds: float | None = None,
     args: tuple[Any, ...] = (),
@@ -41,6 +45,9 @@ def sample(
     vectorized: bool = False,
 ) -> Chains:
     """Draw from the distribution whose log density, up to a constant, is `logp(x)`, by Markov chains.
+
+    By default it chooses the method: NUTS if `logp` compiles or `gradient(x)` is given, a kernel that needs no gradient
+    otherwise, and tempering if chains settle in different modes.
 
     `init` is a point where `logp` is finite: a number, an array or a dict of those. `starts` may hold one for each
     chain instead. `bounds` is `(low, high)`, a `range`, `buffon.simplex` or `buffon.ordered`, or a list or dict of
@@ -54,18 +61,26 @@ def sample(
     True
     """
     settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
-    kernel = (
-        RandomWalk() if isinstance(method, str) and method == "auto" else checked_kernel(method, "method")
-    )
+    kernel = None if isinstance(method, str) and method == "auto" else checked_kernel(method, "method")
     points, count = starting_points(init, starts, chains)
     plan = checked_plan(count, warmup, draws, thin, ess, max_evals)
+    regions = domains(bounds, take_points(points, 0))
 
-    def build(example: Point) -> Single:
-        mover = kernel.bind(domains(bounds, example), example, settings)
+    def target(example: Point) -> Target:
+        return Target(logp, example, settings, gradient)
+
+    def build(example: Point) -> Sampler:
+        assert kernel is not None
+        mover = (kernel.kernel if isinstance(kernel, Tempering) else kernel).bind(regions, example, settings)
         example = mover.typed(example)
-        return Single(Block(mover, Target(logp, example, settings)), example)
+        if isinstance(kernel, Tempering):
+            return Ladder(mover, target(example), example)
+        return Single(Block(mover, target(example)), example)
 
-    return run_chains(build, points, plan, settings, rng, scatter=starts is None)
+    strategy = (
+        Automatic(target, regions, points, kernel) if isinstance(kernel, NUTS | None) else Strategy(build)
+    )
+    return run_chains(strategy, points, plan, settings, rng, scatter=starts is None)
 
 
 def checked_kernel(kernel: Any, name: str) -> Kernel:

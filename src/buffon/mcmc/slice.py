@@ -45,7 +45,6 @@ class Bracket(NamedTuple):
     right: Value = 0.0
     probe: Value = 0.0
     shrinks: Value = 0
-    accepted: Value = True
 
 
 class _Slicer(Mover):

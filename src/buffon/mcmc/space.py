@@ -65,6 +65,7 @@ class Vectors(Space):
         sizes = [math.prod(part.free_shape if stretch else part.positions.shape) for part in parts]
         self.size = sum(sizes)
         self.is_integer: Array = np.repeat([isinstance(part.constraint, Integers) for part in parts], sizes)
+        self.is_boxed: Array = np.repeat([part.constraint.is_box and stretch for part in parts], sizes)
         self._slices = {
             part: slice(end - size, end) for part, size, end in zip(parts, sizes, np.cumsum(sizes).tolist())
         }

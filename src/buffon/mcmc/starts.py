@@ -15,7 +15,7 @@ from buffon.runtime.settings import whole_number
 
 DEFAULT_CHAINS = 16
 _PROBES_AT_ONCE = 256
-_JITTER_TRIES = 12
+_JITTER_TRIES, _FAR_TRIES = 12, 10
 
 
 def starting_points(init: Any, starts: Any, chains: int | None) -> tuple[Point, int]:
@@ -119,20 +119,28 @@ def _bends(ahead: Array, behind: Array) -> Array:
     return np.where(walled, np.abs(np.maximum(ahead, behind)) > 1, curved)
 
 
-def scattered(block: Block, points: Point, spread: Array, generator: np.random.Generator) -> Point:
-    """`points` with the block's part moved at random, so that R-hat can tell whether the chains forget their starts.
+def scattered(
+    block: Block, points: Point, spread: Array, generator: np.random.Generator, *, far: bool
+) -> Point:
+    """`points` with the block's part moved at random, so that R-hat can tell whether chains forget their starts.
 
     A move is tried again, shorter, if it leaves the support or lands far lower than a normal target would have it.
+    With `far`, the first tries are very long, in case there are other modes, and half the chains start anywhere in
+    the box, if there is one.
     """
-    positions = np.array(block.space.position(part_of(points, block.names)))
+    space = block.space
+    assert isinstance(space, Vectors)
+    positions = np.array(space.position(part_of(points, block.names)))
     lowest = block.log_densities(positions[:1], take_points(points, slice(1)))[0] - 10 * (len(spread) + 2)
     pending = np.arange(len(positions))
-    for attempt in range(_JITTER_TRIES):
-        moved = positions[pending] + 2.0 ** (1 - attempt) * spread * generator.normal(
-            size=(len(pending), len(spread))
-        )
-        good = block.log_densities(moved, take_points(points, pending)) > lowest
+    for attempt in range(-_FAR_TRIES * far, _JITTER_TRIES):
+        reach = 2.0 ** (1 - attempt * (0.5 if attempt < 0 else 1))
+        boxed = (pending % 2 == 1) & space.is_boxed.any() & (attempt < 0)
+        noise = generator.normal(size=(len(pending), len(spread)))
+        moved = positions[pending] + np.where(boxed, 1, reach)[:, None] * spread * noise
+        moved = np.where(boxed[:, None] & space.is_boxed, generator.logistic(size=moved.shape), moved)
+        good = block.log_densities(moved, take_points(points, pending)) > np.where(boxed, -np.inf, lowest)
         positions[pending[good]], pending = moved[good], pending[~good]
         if not len(pending):
             break
-    return with_part(points, block.names, block.space.point(positions)[0])
+    return with_part(points, block.names, space.point(positions)[0])

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Conditional:
     def typed(self, point: Point) -> Point:
         return with_part(point, self.names, widened(part_of(point, self.names), self.functions[0].example))
 
-    def move(self, point: Point, tuning: None, rng: Stream, tally: Tally) -> Point:
+    def move(self, point: Point, rng: Stream, tally: Tally) -> Point:
         return with_part(point, self.names, _drawn(self.functions[0], (point,), rng, tally))
 
     def check(self, points: Point) -> None:
@@ -89,7 +89,7 @@ class Coordinates:
         return functools.reduce(widened, (function.example for function in self.functions), point)
 
     @traceable
-    def move(self, point: Point, tuning: None, rng: Stream, tally: Tally) -> Point:
+    def move(self, point: Point, rng: Stream, tally: Tally) -> Point:
         flat = np.copy(point).reshape(-1)
         for turn in range(self.count):
             index = rng.integers(self.count) if self.scan == "random" else turn
@@ -112,17 +112,21 @@ class Coordinates:
 Update = Block | Conditional | Coordinates
 
 
+class Visit(NamedTuple):
+    point: Point
+    places: dict[Block, Place]  # where each kernel that uses gradients last left off, for it to learn from
+
+
 class Sweep(Sampler):
-    """A draw is one sweep: every update in turn, or as many picked at random. A chain is its point."""
+    """A draw is one sweep: every update in turn, or as many picked at random."""
 
     def __init__(
         self, updates: Sequence[Update], example: Point, space: Space, target: Target | None, scan: str
     ) -> None:
-        self.updates, self.example, self.space, self.target = updates, example, space, target
+        self.updates, self.example, self.space, self.target, self.scan = updates, example, space, target, scan
         self.blocks = [update for update in updates if isinstance(update, Block)]
         self.conditionals = [update for update in updates if not isinstance(update, Block)]
-        self.name, self.staircase = f"Gibbs, {scan} scan", scan == "systematic"
-        self.in_turn = scan == "systematic" or len(updates) == 1
+        self.staircase = scan == "systematic"
 
     @property
     def functions(self) -> list[Any]:
@@ -136,32 +140,55 @@ class Sweep(Sampler):
         for update in self.conditionals:
             update.check(points)
 
-    def begin(self, chain: Point) -> Walk:
-        return chain
+    def start(
+        self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
+    ) -> tuple[Tree, Tree]:
+        points, tuning = self.prepare(self.blocks, points, count, generator, scatter=scatter, far=False)
+        places = {
+            b: b.unvisited(b.space.position(part_of(points, b.names)), np.zeros(count)) for b in self.blocks
+        }
+        self.zero_counts = {"evaluations": 0, "nans": 0}
+        for block, place in places.items():
+            self.zero_counts |= block.zero_counts(take_points(place, 0))
+        return Visit(
+            points, {block: place for block, place in places.items() if block.mover.uses_gradient}
+        ), tuning
 
-    def tick(self, walk: Point, tuning: Tree, rng: Stream, tally: Tally) -> tuple[Walk, Value]:
-        tunings: dict[Update, Tree] = dict(zip(self.blocks, tuning))
-        moves = [functools.partial(u.move, tuning=tunings.get(u), rng=rng, tally=tally) for u in self.updates]
+    def tick(self, walk: Visit, tuning: Tree, rng: Stream, tally: Tally) -> tuple[Walk, Value]:
+        def moved(visit: Visit, update: Update) -> Visit:
+            if not isinstance(update, Block):
+                return visit._replace(point=update.move(visit.point, rng, tally))
+            point, place = update.move(visit.point, tuning[self.blocks.index(update)], rng, tally)
+            return Visit(
+                point, {block: place if block is update else old for block, old in visit.places.items()}
+            )
 
-        def picked(point: Point, pick: Value) -> Point:
-            return switch(pick, [functools.partial(move, point) for move in moves])
+        def picked(visit: Visit, pick: Value) -> Visit:
+            chosen: Visit = switch(pick, [functools.partial(moved, visit, update) for update in self.updates])
+            return chosen
 
-        if self.in_turn:
-            walk = functools.reduce(lambda point, move: move(point), moves, walk)
+        if self.scan == "systematic" or len(self.updates) == 1:
+            walk = functools.reduce(moved, self.updates, walk)
         else:
-            walk = _at_random(picked, len(moves), walk, rng)
-        halt_if(np.logical_not(self.space.contains(walk)), _out_of_bounds, walk)
+            walk = _at_random(picked, len(self.updates), walk, rng)
+        halt_if(np.logical_not(self.space.contains(walk.point)), _out_of_bounds, walk.point)
         return walk, True
 
-    def chain(self, walk: Walk) -> Tree:
-        return walk
+    def point(self, chain: Visit) -> Point:
+        return chain.point
 
-    def point(self, chain: Point) -> Point:
-        return chain
-
-    def places(self, block: Block, chains: Point) -> Place:
-        positions = block.space.position(part_of(chains, block.names))
+    def places(self, block: Block, chains: Visit) -> Place:
+        if block in chains.places:
+            return chains.places[block]
+        positions = block.space.position(part_of(chains.point, block.names))
         return Place(positions, np.zeros(next(leaves(positions)).shape[:2]))
+
+    def watched(self, window: Visit) -> Tree:
+        return window.point
+
+    def describe(self, tuning: Tree) -> str:
+        kernels = ", ".join(dict.fromkeys(b.mover.describe(own) for b, own in zip(self.blocks, tuning)))
+        return f"Gibbs, {self.scan} scan" + (f", with {kernels}" if kernels else "")
 
 
 def _out_of_bounds(points: Point) -> NoReturn:

@@ -1,39 +1,131 @@
-"""The schedule of warm-up: windows that grow by half, each of a few rounds, until the chains have settled."""
+"""Warm-up: windows that grow by half, each of a few rounds, until the chains have settled."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from buffon.compiler.graph import Array
-from buffon.compiler.trees import Tree, leaves
+from buffon.compiler.trees import Tree, leaves, map_leaves
+from buffon.mcmc.mixing import autocorrelation_time, has_escaped, has_settled, strays
+from buffon.mcmc.sampler import Sampler, Single
+from buffon.mcmc.state import Plan, State
+from buffon.runtime.lanes import empty_rows, from_rows
 
-ROUNDS = 4  # in a window
+_ROUNDS = 4  # in a window
 _GROWTH = 1.5
 _RECORDED_NUMBERS = 2**22  # in a window, over all chains
+_MOST_FAILURES = 25
+
+Review = Callable[
+    [Sampler, Tree, State], None
+]  # sees each window's chains, and may raise to change the sampler
 
 
-def window_shape(first: int, finished: int, left: int | None, numbers: int, chains: int) -> tuple[int, int]:
-    """The next window's length, and how often it records. A record has `numbers` values over all `chains`."""
-    length = int(first * _GROWTH**finished)
-    if left is not None:
-        length = min(length, max(left // 4, 8)) if not finished else length
-        length = (
-            left if left < length * (1 + _GROWTH) else length
-        )  # the last takes what is too short for another
-    records = max(16, min(max(64, 64 * numbers // chains**2), _RECORDED_NUMBERS // numbers))
-    return length, -(-length // records)
+class Warmup:
+    def __init__(self, sampler: Sampler, plan: Plan, max_evals: int, review: Review) -> None:
+        self.sampler, self.plan, self.max_evals, self.review = sampler, plan, max_evals, review
+        movers = [block.mover for block in sampler.blocks]
+        self.first = max((mover.window for mover in movers), default=40)
+        self.closing = max((mover.closing for mover in movers), default=0)
+        self.closing = self.closing if plan.warmup is None else min(self.closing, plan.warmup // 4)
+        self.keeps_learning = any(mover.keeps_learning for mover in movers)
+
+    def begin(self, state: State) -> State:
+        """The next window."""
+        length = int(self.first * _GROWTH**state.windows)
+        if state.closing:
+            length = self.closing
+        elif self.plan.warmup is not None:
+            left = self.plan.warmup - self.closing - state.warmed
+            length = length if state.windows else min(length, max(left // 4, 8))
+            length = (
+                left if left < length * (1 + _GROWTH) else length
+            )  # the rest would be too short for another
+        chains, numbers = self.plan.chains, sum(leaf.size for leaf in leaves(state.chains))
+        records = max(16, min(max(128, 64 * numbers // chains**2), _RECORDED_NUMBERS // numbers))
+        stride = -(-length // records)
+        state = state._replace(
+            step=0, length=length, stride=stride, records=empty_rows(state.chains, length // stride)
+        )
+        return self._begin_round(state)
+
+    def _begin_round(self, state: State) -> State:
+        return state._replace(
+            tally=self.sampler.zero_counts, round_start=(state.chains, state.words, state.step)
+        )
+
+    def round_end(self, state: State) -> int:
+        ends = (-(-state.length * k // _ROUNDS) for k in range(1, _ROUNDS + 1))
+        return min(end for end in ends if end > state.step)
+
+    def retry(self, state: State) -> State | None:
+        """The round from its start with more caution, after `logp` has raised; None if that is no use."""
+        tuning = self.sampler.after_failure(state.tuning)
+        if tuning is None or state.failures >= _MOST_FAILURES:
+            return None
+        chains, words, step = state.round_start
+        state = state._replace(
+            chains=chains, words=words, step=step, tuning=tuning, failures=state.failures + 1
+        )
+        return self._begin_round(state)
+
+    def end_round(self, state: State) -> State:
+        """The next round or window, or a state that is no longer `warming`."""
+        with np.errstate(all="ignore"):
+            state = state._replace(tuning=self.sampler.after_round(state.tuning, state.tally))
+            if state.step < state.length:
+                return self._begin_round(state)
+            state = state._replace(windows=state.windows + 1, warmed=state.warmed + state.length)
+            if state.closing:
+                return state._replace(warming=False)
+            state, over = self._learn(state, from_rows(state.records, state.chains))
+        if not over:
+            return self.begin(state)
+        state = state._replace(tuning=self.sampler.frozen(state.tuning), closing=True)
+        return self.begin(state) if self.closing else state._replace(warming=False)
+
+    def _learn(self, state: State, window: Tree) -> tuple[State, bool]:
+        """Tune from a window, and say whether it was the last."""
+        sampler, was_ready, rescued = self.sampler, self.sampler.is_ready(state.tuning), state.rescued
+        if (
+            isinstance(sampler, Single)
+            and sampler.block.mover.explores
+            and state.windows > 1
+            and state.length > 3
+        ):
+            state, window = _rescued(state, window)
+        if state.length > 3:
+            self.review(sampler, window, state)
+            state = state._replace(tuning=sampler.after_window(state.tuning, window, state.length))
+        if self.plan.warmup is not None:
+            return state, state.warmed + self.closing >= self.plan.warmup
+        may_end = state.windows >= 3 and was_ready and state.rescued == rescued
+        return state, self._is_spent(state) or (may_end and self._is_enough(state, sampler.watched(window)))
+
+    def _is_spent(self, state: State) -> bool:
+        plan = self.plan
+        longest = 500 + 80 * self.first + (plan.draws or np.inf) * (plan.thin or 1)
+        if has_escaped(self.sampler.point(state.chains)):
+            return True
+        return (
+            state.warmed >= longest
+            or 3 * max(state.evaluations, state.warmed * plan.chains) >= self.max_evals
+        )
+
+    def _is_enough(self, state: State, watched: Any) -> bool:
+        if not has_settled(watched):
+            return False
+        plan = self.plan
+        to_come = plan.ess / plan.chains * autocorrelation_time(watched, state.length)
+        return not self.keeps_learning or 4 * state.warmed > ((plan.draws or 0) * (plan.thin or 1) or to_come)
 
 
-def has_settled(window: Tree) -> bool:
-    """Whether each half of each chain has covered nearly the ground that all of them did, in every coordinate.
-
-    A window for which that holds is several autocorrelation times long, and the earlier ones add twice as much.
-    """
-    # Sides of the median show a transient that dies away fast, which the values themselves pass off as variance.
-    with np.errstate(all="ignore"):
-        return all(_mixes(x) and _mixes(x > np.median(x + 0.0, axis=(0, 1))) for x in leaves(window))
-
-
-def _mixes(values: Array) -> bool:
-    half = values.shape[1] // 2
-    halves = np.concatenate([values[:, :half], values[:, half : 2 * half]], dtype=float)
-    within, between = halves.var(axis=1).mean(axis=0), halves.mean(axis=1).var(axis=0, ddof=1)
-    return bool(np.all((between <= 0.3 * within) | (np.ptp(halves, axis=(0, 1)) == 0)))
+def _rescued(state: State, window: Tree) -> tuple[State, Tree]:
+    """Strays go on from where the other chains were, and their part of the window is forgotten."""
+    lost = strays(window)
+    if not lost.any():
+        return state, window
+    donors = np.arange(len(lost))
+    donors[lost] = np.resize(np.flatnonzero(~lost), lost.sum())
+    chains, window = map_leaves(lambda array: array[donors], (state.chains, window))
+    return state._replace(chains=chains, rescued=state.rescued + int(lost.sum())), window

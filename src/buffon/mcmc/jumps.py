@@ -1,0 +1,32 @@
+"""Independent candidates from a mixture that is fitted to the chains in warm-up."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from buffon.compiler.values import Value
+from buffon.mcmc.kernel import Place
+from buffon.random import mixture
+from buffon.random.stream import Stream
+
+_MOST_COORDINATES = 64  # beyond which no fit is good enough to be accepted
+
+
+class Jumps(NamedTuple):
+    fit: mixture.Mixture
+    is_fitted: bool = False
+
+    def propose(self, position: Value, rng: Stream) -> tuple[Value, Value]:
+        """A candidate, and the log of its Hastings correction."""
+        candidate = mixture.draw(self.fit, rng)
+        return candidate, mixture.log_density(self.fit, position) - mixture.log_density(self.fit, candidate)
+
+    def refitted(self, places: Place, effective: float) -> "Jumps":
+        points = places.position.reshape(-1, places.position.shape[-1])
+        if not np.all((np.ptp(points, axis=0) > 0) & (np.abs(points).max(axis=0) < 1e150)):
+            return self
+        return Jumps(mixture.fit(points, effective=effective, generator=np.random.default_rng(0)), True)
+
+
+def no_jumps_yet(size: int) -> Jumps | None:
+    return Jumps(mixture.standard(size)) if size <= _MOST_COORDINATES else None

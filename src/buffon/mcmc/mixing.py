@@ -1,0 +1,69 @@
+"""What a window of warm-up, shaped (chain, draw, ...), says about how well the chains mix."""
+
+import numpy as np
+
+from buffon.compiler.graph import Array
+from buffon.compiler.trees import Tree, leaves
+from buffon.mcmc.kernel import Place
+
+
+def _halves(values: Array) -> tuple[Array, Array]:
+    half = values.shape[1] // 2
+    return values[:, :half] + 0.0, values[:, half : 2 * half] + 0.0
+
+
+def _slowness(values: Array) -> Array:
+    """For each coordinate, about the autocorrelation time over half the window's length."""
+    halves = np.concatenate(_halves(values))
+    with np.errstate(all="ignore"):
+        ratio = halves.mean(axis=1).var(axis=0, ddof=1) / halves.var(axis=1, ddof=1).mean(axis=0)
+    return np.where(np.ptp(halves, axis=(0, 1)) == 0, 0.0, np.nan_to_num(ratio, nan=np.inf))
+
+
+def has_settled(window: Tree) -> bool:
+    """Whether each half of each chain has covered nearly the ground that all of them did, in every coordinate.
+
+    A window for which that holds is several autocorrelation times long, and the earlier ones add twice as much.
+    Sides of the median show a transient that dies away fast, which the values themselves pass off as variance.
+    """
+    return all(
+        np.all(_slowness(x) <= 0.35) and np.all(_slowness(x > np.median(x + 0.0, axis=(0, 1))) <= 0.35)
+        for x in leaves(window)
+    )
+
+
+def has_escaped(points: Tree) -> bool:
+    """Whether chains have gone so far that only an improper target explains it."""
+    return any(np.abs(leaf + 0.0).max() > 1e90 for leaf in leaves(points))
+
+
+def autocorrelation_time(window: Tree, steps: int) -> float:
+    """A rough figure for a typical coordinate, in steps."""
+    return float(np.mean(np.concatenate([_slowness(x).ravel() for x in leaves(window)]))) * steps / 2
+
+
+def strays(places: Place) -> Array:
+    """Which chains have stopped improving, in a region whose mass is negligible beside the best chain's."""
+    (early, late), positions = _halves(places.log_density), _halves(places.position)[1]
+    level, best = late.mean(axis=1), np.argmax(late.mean(axis=1))
+    with np.errstate(all="ignore"):
+        # A wider region may make up in volume what it lacks in height.
+        widths = np.log(positions.std(axis=1) / positions[best].std(axis=0))
+        deficit = level[best] - level - np.maximum(np.nan_to_num(widths, posinf=0, neginf=0).sum(axis=1), 0)
+        is_stuck = level - early.mean(axis=1) < 0.1 * deficit
+    stray: Array = (deficit > 20 + 5 * np.sqrt(positions.shape[-1])) & is_stuck
+    return stray
+
+
+def across_a_gap(positions: Array) -> tuple[int, int] | None:
+    """Two chains that face each other across ground that no chain covers, along some coordinate, if there are such."""
+    low, high = np.quantile(positions, [0.05, 0.95], axis=1)
+    order = np.argsort(low, axis=0)
+    low, high = (np.take_along_axis(ends, order, axis=0) for ends in (low, high))
+    with np.errstate(all="ignore"):
+        gaps = (low[1:] - np.maximum.accumulate(high)[:-1]) / np.minimum((high - low)[1:], (high - low)[:-1])
+    gaps = np.nan_to_num(gaps, posinf=0, neginf=0)
+    if not gaps.size or gaps.max() <= 0:
+        return None
+    place, axis = np.unravel_index(gaps.argmax(), gaps.shape)
+    return int(order[place, axis]), int(order[place + 1, axis])
