@@ -20,6 +20,8 @@ from typing import Any, NamedTuple
 FOLDER = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
 
+# float64, and host devices to spread chains over: one for each core, and enough for the usual four chains.
+_JAX = {"JAX_ENABLE_X64": "1", "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(max(CORES, 4))}
 _MARK = "benchmark result: "  # peers print things of their own
 
 
@@ -59,7 +61,7 @@ def in_new_process(module, function, *arguments, limit=3600):
     )
     command = [sys.executable, "-c", code, json.dumps(arguments)]
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as log:
-        start, environment = time.perf_counter(), os.environ | {"BUFFON_CACHE_DIR": cache}
+        start, environment = time.perf_counter(), os.environ | _JAX | {"BUFFON_CACHE_DIR": cache}
         with subprocess.Popen(
             command, cwd=FOLDER, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
         ) as process:
@@ -77,15 +79,6 @@ def in_new_process(module, function, *arguments, limit=3600):
     ((line, end),) = results
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Finished(json.loads(line.removeprefix(_MARK)), end - start, peak / 1e6)
-
-
-def configure_jax(devices=CORES):
-    """float64, and host devices to spread chains over, since one device leaves the other cores idle."""
-    import jax
-
-    jax.config.update("jax_enable_x64", True)
-    jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_num_cpu_devices", devices)
 
 
 def check_answer(side, value, stderr, truth, *, max_stderr):

@@ -5,9 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from classic_sides.problems import WALK_SD, WALK_START, walk_answer
-from harness import CORES, best_time, configure_jax
-
-configure_jax()
+from harness import CORES, best_time
 
 
 def two_humps(x):
