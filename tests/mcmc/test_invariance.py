@@ -76,8 +76,13 @@ def test_fixed_random_walk(target):
     check(target, RandomWalk(2.0 if "range" in target else 0.7), chains=10_000)
 
 
-def test_integers_are_stationary_from_the_first_step():
-    check("range", RandomWalk(0.7), chains=400_000, steps=1)
+@pytest.mark.filterwarnings("ignore::buffon.ReliabilityWarning")
+def test_integers_are_stationary_from_the_start():
+    """Starting at the middle of each integer's stretch would shift the shares for some steps."""
+    logp, draw, bounds = TARGETS["range"]
+    starts, walk = draw(np.random.default_rng(0), 10**6), RandomWalk(0.4)
+    fit = buffon.sample(logp, starts=starts, method=walk, bounds=bounds, warmup=0, draws=1, thin=4, rng=1)
+    assert stats.chisquare(np.bincount(fit.draws[:, 0]), 10**6 * WEIGHTS / WEIGHTS.sum()).pvalue > 1e-5
 
 
 def scaled(x, rng):
