@@ -33,7 +33,7 @@ OWN = [
     ("integrate", {"f": 3}, "f must be a function; got 3"),
     ("integrate", {"f": lambda x, y: x, "bounds": [(0, 1)] * 2}, r"f must take \(point\).*one argument"),
     ("integrate", {"f": lambda x: None}, "f must return a number.*None"),
-    ("integrate", {"f": lambda x: np.exp(1j * x)}, "f must return real numbers"),
+    ("importance", {"logp": lambda x: 1j * x}, "logp must return real numbers"),
     ("integrate", {"f": lambda x: np.ones(1 + (x > 0.5))}, "f must return a value of shape"),
     (
         "integrate",
