@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from buffon.compiler.graph import BOOL, INT, Array, Node, is_literal
-from buffon.compiler.tracing import Poison, Untraceable, active, emit
+from buffon.compiler.tracing import Untraceable, active, emit
 from buffon.compiler.values import (
     Traced,
     Value,
@@ -73,7 +73,7 @@ def scatter_add(length: int, index: Value, values: Value) -> Value:
 
 def setitem(array: Value, key: Any, value: Value) -> None:
     if isinstance(array, np.ndarray):
-        array = active().frontend.writable(array)
+        array = active().frontend.writable(array, is_traced(key))
     if not array.shape:
         raise Untraceable("a number or a 0-dimensional array is written in place")
     if array.dtype == INT and np.result_type(getattr(operand(value), "dtype", value)).kind == "f":
@@ -93,8 +93,7 @@ def setitem(array: Value, key: Any, value: Value) -> None:
         array.cell.set(
             emit("put", (contents, positions(layout, offset), node), contents.shape, array.dtype, False)
         )
-    for twin in active().twins.get(array.cell, set()) - {array.cell}:
-        twin.set(Poison("an array is read after a write to another, which is the same array on some paths"))
+    active().poison_twins(array.cell)
 
 
 def _locate(array: Traced, key: Any) -> tuple[Array, Value]:

@@ -7,12 +7,13 @@ fit one more value, `slots` takes a value apart into nodes, and `build` puts one
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from buffon.compiler.graph import BOOL, FLOAT, INT, DType, Node, Shape, constant
+from buffon.compiler.packing import Packed, cells_of, is_numbers, resized, rows_of
 from buffon.compiler.tracing import Cell, Poison, active
 from buffon.compiler.trees import children, rebuild
 from buffon.compiler.values import Traced, Value, dtype_of, is_plain, node_of, shape_of, wrap
@@ -45,6 +46,18 @@ class Numbers:
 class Group:
     example: Any
     parts: list[Pattern]
+    seen: list[Any] = field(default_factory=list)  # the lists or dicts that one built from this may be
+
+
+@dataclass(frozen=True, eq=False)
+class Growing:
+    """A list that is packed. `item` is None while only empty lists have been seen."""
+
+    item: Numbers | None
+    fewest: int
+    most: int
+    capacity: int
+    seen: list[Any]  # as for a group; empty for what a list holds, as opposed to a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +65,14 @@ class Partial:
     part: Pattern
 
 
-Pattern = Same | Numbers | Group | Partial | Poison
+Pattern = Same | Numbers | Group | Growing | Partial | Poison
+
+
+def first_pattern(first: Value, second: Value) -> Pattern:
+    """A pattern for `first`, taken while arrays and lists are as its path left them, that `second` will widen."""
+    if second is UNSET:
+        return widen(Same(first), second)
+    return _opened(first) if first is not second and isinstance(first, list | dict) else Same(first)
 
 
 def widen(pattern: Pattern, value: Value) -> Pattern:
@@ -71,6 +91,8 @@ def widen(pattern: Pattern, value: Value) -> Pattern:
         old = pattern.part if isinstance(pattern, Partial) else pattern
         new = old if value is UNSET else widen(old, value.value if isinstance(value, Maybe) else value)
         return pattern if new is old and isinstance(pattern, Partial) else Partial(new)
+    if isinstance(pattern, Growing) or (isinstance(pattern, Group) and _needs_packing(pattern, value)):
+        return _widen_growing(pattern, value)
     if isinstance(pattern, Group):
         return _widen_group(pattern, value)
     return _widen_numbers(pattern, value) if isinstance(pattern, Numbers) else pattern
@@ -81,14 +103,6 @@ def _equal(a: Value, b: Value) -> bool:
     return a is b or (simple and repr(a) == repr(b))
 
 
-def _is_numbers(value: Value) -> bool:
-    if type(value) is np.ndarray or isinstance(value, np.generic):
-        return value.dtype.kind in "biuf"
-    return isinstance(value, Traced | Node) or (
-        is_plain(value) and (type(value) is float or abs(value) < 2**63)
-    )
-
-
 def _opened(value: Value, *, known: bool = False) -> Pattern:
     """The narrowest pattern for a value that is about to meet another. With `known`, constants stay."""
     if isinstance(value, Poison):
@@ -97,18 +111,81 @@ def _opened(value: Value, *, known: bool = False) -> Pattern:
         return Partial(_opened(value.value, known=known))
     if isinstance(value, Node):
         return Numbers(value.shape, value.dtype, bare=True)
-    if _is_numbers(value):
+    if isinstance(value, Traced) and isinstance(value.cell.value, Poison):
+        return value.cell.value
+    if isinstance(held := _held(value), Packed | Poison):
+        return held if isinstance(held, Poison) else _growing(value)
+    if is_numbers(value):
         if known and not isinstance(_current(value), Traced):
             return Same(value)
         return Numbers(shape_of(value), dtype_of(value), is_plain(value))
     parts = children(value)
     if parts is None:
         return Same(value)
-    return Group(value, [_opened(part, known=True) if known else Same(part) for part in parts])
+    patterns = [_opened(part, known=True) if known else Same(part) for part in parts]
+    return Group(value, patterns, [value] * (type(value) in (list, dict)))
+
+
+def _held(value: Value) -> Value:
+    """What stands for a list's items, if the list itself does not hold them."""
+    frontend = active().frontend
+    return (frontend and type(value) in (list, dict) and frontend.stand_in(value)) or value
+
+
+def _needs_packing(pattern: Group, value: Value) -> bool:
+    if not isinstance(pattern.example, list):
+        return False
+    return isinstance(_held(value), Packed) or (isinstance(value, list) and len(value) != len(pattern.parts))
+
+
+def _growing(value: Value) -> Growing | Poison:
+    held = _held(value)
+    if not isinstance(held, Packed):
+        group = _opened(value) if isinstance(value, list) else _mismatch("a list", value)
+        return group if isinstance(group, Poison) else _as_growing(group)
+    if isinstance(held.rows.cell.value, Poison):
+        return held.rows.cell.value
+    item = Numbers(held.rows.shape[1:], held.rows.dtype, held.plain)
+    return Growing(item, held.fewest, held.most, len(held.rows), [value] * (held is not value))
+
+
+def _as_growing(pattern: Pattern) -> Growing | Poison:
+    if isinstance(pattern, Growing):
+        return pattern
+    assert isinstance(pattern, Group)
+    item, count = None, len(pattern.parts)
+    for part in pattern.parts:
+        part = _opened(part.value) if isinstance(part, Same) else part
+        if not isinstance(part, Numbers) or (item and item.shape != part.shape):
+            return _RAGGED
+        item = _joined(item, part) if item else part
+    return Growing(item, count, count, count, pattern.seen)
+
+
+_RAGGED = Poison("a list of more than numbers has different lengths on different paths through the function")
+
+
+def _widen_growing(pattern: Group | Growing, value: Value) -> Pattern:
+    a, b = _as_growing(pattern), _growing(value)
+    if isinstance(a, Poison) or isinstance(b, Poison):
+        return a if isinstance(a, Poison) else b
+    if a.item and b.item and a.item.shape != b.item.shape:
+        return _RAGGED
+    a.seen.extend(b.seen)
+    item = _joined(a.item, b.item) if a.item and b.item else a.item or b.item
+    bounds = min(a.fewest, b.fewest), max(a.most, b.most), max(a.capacity, b.capacity)
+    unchanged = item is a.item and bounds == (a.fewest, a.most, a.capacity)
+    return a if unchanged else Growing(item, *bounds, a.seen)
+
+
+def lengths(value: list[Value] | Packed) -> tuple[int, int]:
+    """The fewest and the most items that a list has."""
+    held = _held(value)
+    return (held.fewest, held.most) if isinstance(held, Packed) else (len(held), len(held))
 
 
 def _mismatch(one: str, value: Value) -> Poison:
-    other = f"an array of shape {shape_of(value)}" if _is_numbers(value) else type(value).__name__
+    other = f"an array of shape {shape_of(value)}" if is_numbers(value) else type(value).__name__
     return Poison(f"a value is {one} on one path through the function and {other} on another")
 
 
@@ -117,10 +194,13 @@ def _widen_group(pattern: Group, value: Value) -> Pattern:
     fits = type(value) is type(example) and len(value) == len(example)
     if not fits or (isinstance(example, dict) and set(value) != set(example)):
         return _mismatch(f"a {type(example).__name__} of {len(example)} items", value)
+    if isinstance(held := _held(value), Poison):
+        return held
+    pattern.seen.extend([value] * bool(pattern.seen))
     parts = [widen(part, item) for part, item in zip(pattern.parts, _items(pattern, value))]
     poisons = [part for part in parts if isinstance(part, Poison)]
     unchanged = all(new is old for new, old in zip(parts, pattern.parts))
-    return poisons[0] if poisons else pattern if unchanged else Group(example, parts)
+    return poisons[0] if poisons else pattern if unchanged else replace(pattern, parts=parts)
 
 
 def _items(pattern: Group, value: Value) -> list[Value]:
@@ -129,10 +209,16 @@ def _items(pattern: Group, value: Value) -> list[Value]:
 
 def _widen_numbers(pattern: Numbers, value: Value) -> Pattern:
     other = _opened(value)
+    if isinstance(other, Poison):
+        return other
     if not isinstance(other, Numbers) or (
         other.shape != pattern.shape and {other.shape, pattern.shape} != {(), (1,)}
     ):
         return _mismatch(f"an array of shape {pattern.shape}" if pattern.shape else "a number", value)
+    return _joined(pattern, other)
+
+
+def _joined(pattern: Numbers, other: Numbers) -> Numbers:
     dtypes = {pattern.dtype, other.dtype}
     dtype = pattern.dtype if len(dtypes) == 1 else INT if dtypes == {INT, BOOL} else FLOAT
     active().promotions += len(dtypes) > 1
@@ -147,46 +233,65 @@ def _current(value: Value) -> Value:
     return frontend.current(value) if frontend and isinstance(value, np.ndarray) else value
 
 
-def slots(pattern: Pattern, value: Value) -> Iterator[tuple[Node, Cell | None]]:
-    """A node for each slot, and the cell of the array that it came from. Unset values give zeros."""
+def slots(pattern: Pattern, value: Value) -> Iterator[tuple[Node, set[Cell]]]:
+    """A node for each slot, and the cells of the arrays that it came from. Unset values give zeros."""
     if isinstance(pattern, Partial):
         defined, value = (
             (value.defined, value.value) if isinstance(value, Maybe) else (value is not UNSET, value)
         )
-        yield node_of(defined), None
+        yield node_of(defined), set()
         yield from slots(pattern.part, value)
     elif isinstance(pattern, Group):
         for k, part in enumerate(pattern.parts):
             yield from slots(part, value if value is UNSET else _items(pattern, value)[k])
+    elif isinstance(pattern, Growing):
+        yield from _list_slots(pattern, [] if value is UNSET else _held(value))
     elif isinstance(pattern, Numbers):
         if value is UNSET or pattern.bare:
-            yield constant(np.zeros(pattern.shape, pattern.dtype)) if value is UNSET else value, None
+            yield constant(np.zeros(pattern.shape, pattern.dtype)) if value is UNSET else value, set()
             return
-        source = value
-        if isinstance(value, np.ndarray) and value.shape and active().frontend:
-            source = active().frontend.shadow_of(value)
-        cell = source.cell if isinstance(source, Traced) and source.shape else None
-        value = _current(value)
+        cells, value = cells_of(value), _current(value)
         yield (
             node_of(value if shape_of(value) == pattern.shape else np.reshape(value, 1), pattern.dtype),
-            cell,
+            cells,
         )
 
 
-def build(pattern: Pattern, nodes: Iterator[tuple[Node, set[Cell]]]) -> Value:
-    """The value with `nodes` in its slots. Each comes with the arrays that it may be the same array as."""
+def _list_slots(pattern: Growing, held: list[Value] | Packed) -> Iterator[tuple[Node, set[Cell]]]:
+    assert pattern.item is not None
+    if isinstance(held, Packed):
+        yield resized(held.rows, pattern.capacity, pattern.item.dtype), {held.rows.cell}
+    else:
+        rows = rows_of(held, (pattern.capacity, *pattern.item.shape), pattern.item.dtype)
+        yield rows, set().union(*map(cells_of, held))
+    yield node_of(held.length if isinstance(held, Packed) else len(held)), set()
+
+
+def build(pattern: Pattern, nodes: Iterator[tuple[Node, Cell]]) -> Value:
+    """The value with `nodes` in its slots. Each comes with the cell that is to hold it, if it is an array."""
     if isinstance(pattern, Partial):
         defined = wrap(next(nodes)[0], plain=True)
         value = build(pattern.part, nodes)
         return value if defined is True or isinstance(value, Poison) else Maybe(defined, value)
     if isinstance(pattern, Group):
-        return rebuild(pattern.example, [build(part, nodes) for part in pattern.parts])
+        return _one_of(pattern.seen, rebuild(pattern.example, [build(part, nodes) for part in pattern.parts]))
+    if isinstance(pattern, Growing):
+        assert pattern.item is not None
+        rows, length = _array(*next(nodes)), wrap(next(nodes)[0], plain=True)
+        length = pattern.most if pattern.fewest == pattern.most else length
+        return _one_of(pattern.seen, Packed(rows, length, pattern.fewest, pattern.most, pattern.item.plain))
     if not isinstance(pattern, Numbers):
         return pattern.value if isinstance(pattern, Same) else pattern
-    node, sources = next(nodes)
-    if pattern.bare or not node.shape:
-        return node if pattern.bare else wrap(node, plain=pattern.plain)
-    array, twins = Traced(node), active().twins
-    group = {array.cell}.union(*(twins.get(source, {source}) for source in sources))
-    twins.update(dict.fromkeys(group, group))
+    node, cell = next(nodes)
+    return node if pattern.bare else _array(node, cell) if node.shape else wrap(node, plain=pattern.plain)
+
+
+def _array(node: Node, cell: Cell) -> Traced:
+    array = Traced(node)
+    array.cell = cell
     return array
+
+
+def _one_of(originals: list[Any], contents: Value) -> Value:
+    frontend = active().frontend
+    return frontend.one_of(originals, contents) if originals and frontend else contents

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,12 +18,17 @@ MOST_NODES = 30_000
 MOST_ELEMENTS = 2**30  # in one array: 8 GB, which no Python call would survive either
 
 clock = itertools.count(1)
+OUTSIDE = 0  # the time of birth of everything that is older than the trace
 
 
 class Untraceable(BaseException):
     """The code cannot be compiled. No `except Exception` in the user's code may swallow this."""
 
     location: str | None = None
+
+
+class Exhausted(Untraceable):
+    """Tracing has taken all the work that it may, so no other way of tracing is tried."""
 
 
 class TooLarge(ValueError):
@@ -37,6 +42,9 @@ class Poison:
     """Stands in for a value that differs between paths in more than its numbers. Only reading it is an error."""
 
     reason: str
+
+
+_STALE = Poison("an array or list is read after a write to another, which is the same one on some paths")
 
 
 class Cell:
@@ -56,6 +64,9 @@ class Cell:
     def set(self, value: Any) -> None:
         self.touch()
         self.value = value
+
+
+READ_ONLY = Cell(None, OUTSIDE)  # the twin of every array that must not be written
 
 
 @dataclass
@@ -78,8 +89,25 @@ class Trace:
         self.constants: dict[Any, tuple[Any, Node]] = {}
         self.twins: dict[Cell, set[Cell]] = {}  # arrays that may be one array, depending on the path taken
         self.nodes, self.most_nodes = 0, MOST_NODES
+        self.work = 0  # nodes made, including those that were forgotten
         self.promotions = 0  # of values that are integers on one path and floats on another
         self.frontend: Any = None
+
+    def aliases(self, cells: set[Cell]) -> set[Cell]:
+        return cells.union(*(self.twins.get(cell, ()) for cell in cells))
+
+    def link(self, cell: Cell, twins: set[Cell]) -> None:
+        for twin in twins - {cell}:
+            self.twins.setdefault(cell, set()).add(twin)
+            if twin.born != OUTSIDE:
+                self.twins.setdefault(twin, set()).add(cell)
+
+    def poison_twins(self, cell: Cell) -> None:
+        """`cell` has been written, and what may be the same thing has not."""
+        for twin in self.twins.get(cell, ()):
+            if twin.born == OUTSIDE:
+                raise Untraceable("it writes into an array or a list that is chosen by the point")
+            twin.set(_STALE)
 
     @contextmanager
     def inside(self, region: Region) -> Iterator[Region]:
@@ -111,12 +139,19 @@ class Trace:
         finally:
             self.journals.pop().undo()
 
+    def check_reach(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if node.home is not None and node.home not in self.regions:
+                raise Untraceable(
+                    "a value made in a branch or a loop leaves it inside an object or a function"
+                )
+
     def append(self, node: Node) -> Node:
-        if any(arg.home is not None and arg.home not in self.regions for arg in node.args):
-            raise Untraceable("a value made in a branch or a loop leaves it inside an object or a function")
+        self.check_reach(node.args)
         self.nodes += 1
+        self.work += 1
         if self.nodes > self.most_nodes:
-            raise Untraceable(f"the function unrolls to more than {self.most_nodes:,} operations")
+            raise Exhausted(f"the function unrolls to more than {self.most_nodes:,} operations")
         for value in (node, *node.outputs):
             value.home = self.regions[-1]
         self.regions[-1].nodes.append(node)
@@ -146,6 +181,15 @@ def new_trace() -> Iterator[Region]:
             yield graph
     finally:
         _local.trace = outer
+
+
+def certainly(function: Callable[..., Any], *args: Any) -> Any:
+    """Call `function`, which raises only what it would in a plain call, so that a `try` may handle that."""
+    try:
+        return function(*args)
+    except Exception as error:
+        vars(error)["certain_in"] = active().journals[-1]
+        raise
 
 
 def literal(value: Any, dtype: DType) -> Node:

@@ -300,10 +300,16 @@ def reduce(name: str, value: Value, axes: Shape) -> Value:
     return wrap(emit("reduce", (node,), shape, node.dtype, (name, axes)) if axes else node)
 
 
-def fail(test: Value) -> None:
-    """Python would raise if `test` holds in any element. The run halts there, and Python is given the point."""
+def fail(test: Value, raises: tuple[type[Exception], ...] | None = None) -> None:
+    """Python would raise if `test` holds in any element. The run halts there, and Python is given the point.
+
+    Give `raises` only if the code that follows is safe to run anyway. Python is sure to raise one of those types
+    (none: it may not raise at all), so a `try` that catches them all can become a branch.
+    """
     if isinstance(test, Traced) or np.any(test):
-        flag = node_of(reduce("bitwise_or", cast(test, BOOL), tuple(range(np.ndim(test)))))
+        flag = reduce("bitwise_or", cast(test, BOOL), tuple(range(np.ndim(test))))
+        frontend = active().frontend
+        flag = node_of(frontend.uncaught(flag, raises) if frontend and raises is not None else flag)
         if flag.op != "const" or flag.attr:
             emit("halt", (flag,))
 

@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+import logging
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -28,8 +29,9 @@ implements("builtins", "pow")(operator.pow)
 implements("builtins", "bool")(truth)
 implements("builtins", "divmod")(lambda a, b: (a // b, a % b))
 implements("builtins", "len", always=True)(
-    lambda a: len(a if isinstance(a, np.ndarray) else interpreter().current(a))
+    lambda a: len(a) if isinstance(a, np.ndarray) else interpreter().length(a)
 )
+implements("builtins", "vars", always=True)(lambda owner: interpreter().getattr(owner, "__dict__"))
 implements("builtins", "setattr", always=True)(lambda *args: interpreter().setattr(*args))
 
 
@@ -75,9 +77,17 @@ def _hasattr(owner: Any, name: str) -> bool:
     return True
 
 
-@implements("builtins", "sum")
-@traceable
+@implements("builtins", "sum", always=True)
 def _sum(items: Value, start: Value = 0) -> Value:
+    frontend = interpreter()
+    if isinstance(items, sequences.Sequence) or frontend.stand_in(items):
+        return _add_up(items, start)
+    resolved = frontend.resolve(items), frontend.resolve(start)
+    return _add_up(items, start) if is_traced(resolved) else sum(*resolved)
+
+
+@traceable
+def _add_up(items: Value, start: Value = 0) -> Value:
     for item in items:
         start = start + item
     return start
@@ -191,9 +201,29 @@ def _copy(value: Value) -> Value:
     return copy.copy(value if isinstance(value, list | dict | tuple) else interpreter().resolve(value))
 
 
-@implements("copy", "deepcopy")
+@implements("copy", "deepcopy", always=True)
 def _deepcopy(value: Value) -> Value:
+    value = interpreter().current(value)
     parts = children(value)
     if parts is not None:
         return rebuild(value, [_deepcopy(part) for part in parts])
-    return _copy(value) if isinstance(value, Traced) else copy.deepcopy(value)
+    return _copy(value) if isinstance(value, Traced) else copy.deepcopy(interpreter().resolve(value))
+
+
+@implements("warnings", "simplefilter filterwarnings", always=True)
+def _filter_warnings(action: str, *args: Any, **kwargs: Any) -> None:
+    """Compiled code gives no warnings, so only making them errors would change what it does."""
+    if action == "error":
+        raise Untraceable("turning warnings into errors is not compiled")
+
+
+def _log(level: int, logger: Any, *args: Value, **kwargs: Value) -> None:
+    if logger.isEnabledFor(level):
+        raise Untraceable("it writes to a log")
+
+
+for _name, _level in (("debug", logging.DEBUG), ("info", logging.INFO)):
+    implements("logging", f"Logger.{_name}", always=True)(functools.partial(_log, _level))
+    implements("logging", _name, always=True)(functools.partial(_log, _level, logging.root))
+
+implements("numba", "prange", always=True)(lambda *args: interpreter().call(range, args, {}))

@@ -23,7 +23,8 @@ def cholesky(a: Value) -> Value:
 
     def step(j: Value) -> None:
         column = low[:, j] - _products(low, low[j], j, first=j)
-        fail(~(column[j] > 0))
+        fail(column[j] <= 0, (np.linalg.LinAlgError,))
+        fail(np.isnan(column[j]), ())  # LAPACKs differ on whether that is an error
         low[:, j] = np.where(index >= j, column * (1 / np.sqrt(column[j])), 0.0)
 
     each(len(a), step)
@@ -74,7 +75,7 @@ def _substitute(low: Value, b: Value, *, unit: bool = False) -> Value:
 def solve(a: Value, b: Value) -> Value:
     """`x` with `a @ x == b`, for a matrix `b`. Fails if `a` is singular."""
     both, order, _ = _lu(a)
-    fail(np.diagonal(both) == 0)
+    fail(np.diagonal(both) == 0, (np.linalg.LinAlgError,))
     x = solve_upper(both, _substitute(both, writable_copy(b)[order], unit=True))
     return with_pullback(x, (a, b, both, order), _solve_pullback)
 

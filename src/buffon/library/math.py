@@ -41,7 +41,8 @@ def _checked(formula: Formula, *args: Value) -> Value:
     result = _total(formula, *args)
     finite = functools.reduce(operator.and_, map(np.isfinite, args))
     given_nan = functools.reduce(operator.or_, map(np.isnan, args))
-    fail((np.isnan(result) & ~given_nan) | (np.isinf(result) & finite))
+    fail(np.isnan(result) & ~given_nan, (ValueError,))
+    fail(np.isinf(result) & finite, (OverflowError,) if formula in _OVERFLOW else (OverflowError, ValueError))
     return result
 
 
@@ -51,6 +52,7 @@ def _power(base: Value, exponent: Value) -> Value:
     return np.power(base, exponent) if whole else elementwise("pow", base, exponent)
 
 
+_OVERFLOW = (np.exp, np.exp2, np.expm1, np.sinh, np.cosh)  # the others have poles too
 _NEVER_RAISE: dict[str, Formula] = {
     "atan": np.arctan, "atan2": np.arctan2, "asinh": np.arcsinh, "tanh": np.tanh, "cbrt": np.cbrt,
     "fabs": np.fabs, "copysign": np.copysign, "degrees": np.degrees, "radians": np.radians, "hypot": hypot,
@@ -74,7 +76,7 @@ implements("math", "modf")(lambda x: tuple(map(_plain, np.modf(_number(x)))))
 @implements("math", "log")
 def log(x: Value, base: Value = None) -> Value:
     x = _number(x)
-    fail(x <= 0)
+    fail(x <= 0, (ValueError,))
     return _plain(np.log(x)) if base is None else log(x) / log(base)
 
 

@@ -31,7 +31,8 @@ def _operator(name: str, ufunc: np.ufunc) -> Callable[..., Value]:
         if name == "pow" and type(operands[1]) is int and operands[1] < 0:
             operands = operands[0], float(operands[1])
         result = entry.function(*operands)
-        fail(_python_differs(name, ufunc, operands, result))
+        divides = name in ("truediv", "floordiv", "mod")
+        fail(_python_differs(name, ufunc, operands, result), (ZeroDivisionError,) if divides else ())
         return cast(result, dtype_of(result), plain=True)
 
     return apply

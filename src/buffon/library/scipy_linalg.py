@@ -17,7 +17,7 @@ _implements = functools.partial(implements, "scipy.linalg")
 def _checked(a: Value, check_finite: bool) -> Value:
     a = cast(a, FLOAT)
     if check_finite:
-        fail(~np.isfinite(a))
+        fail(~np.isfinite(a), (ValueError,))
     return a
 
 
@@ -35,7 +35,7 @@ def cho_factor(a: Value, lower: bool = False, overwrite_a: bool = False, check_f
 
 
 def _substitute(lower: bool, a: Value, b: Value) -> Value:
-    fail(np.diagonal(a) == 0)
+    fail(np.diagonal(a) == 0, ())
     inverse = None if isinstance(a, Traced) else linalg.good_inverse(np.tril(a) if lower else np.triu(a))
     if inverse is not None:
         return inverse @ b

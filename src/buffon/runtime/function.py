@@ -13,7 +13,7 @@ from buffon.compiler.graph import WORD, Array, Region
 from buffon.compiler.passes import inline, pruned
 from buffon.compiler.program import call_python, witness
 from buffon.compiler.simplify import hoist_invariants
-from buffon.compiler.tracing import TooLarge, Untraceable, new_trace
+from buffon.compiler.tracing import Exhausted, TooLarge, Untraceable, new_trace
 from buffon.compiler.trees import Tree, fill, leaves, map_leaves
 from buffon.compiler.values import Traced, Value, dtype_of, node_of, wrap
 from buffon.random.bits import seed
@@ -118,8 +118,8 @@ class UserFunction:
                     self.python.function, (*inputs, *streams, *frontend.meet(self.settings.args)), {}
                 )
                 result = frontend.resolve(result)
-            except (Untraceable, Exception):
-                if not frontend.rolled:
+            except (Untraceable, Exception) as error:
+                if not frontend.rolled or isinstance(error, Exhausted):
                     raise
                 return self._trace(rolls=False)  # a count that a rolled loop hid may be needed as a size
             result = self.python.convert(

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from buffon.compiler import table
-from buffon.compiler.frontend.scope import assigned
-from buffon.compiler.frontend.sequences import Sequence, pick
-from buffon.compiler.frontend.shadow import Shadow
+from buffon.compiler.frontend.containers import Containers
+from buffon.compiler.frontend.sequences import Sequence
+from buffon.compiler.frontend.shadow import attributes_of
 from buffon.compiler.merging import UNSET
-from buffon.compiler.tracing import Untraceable
+from buffon.compiler.packing import Packed
+from buffon.compiler.tracing import Untraceable, certainly
 from buffon.compiler.trees import rebuild
 from buffon.compiler.values import Traced, Value, Wrapper, is_traced
 
@@ -78,22 +79,6 @@ _IMPURE_NAMES = {
         "__setattr__",
     ),
 }
-_CHANGES_CONTAINER = {
-    *(
-        "append",
-        "extend",
-        "insert",
-        "pop",
-        "remove",
-        "clear",
-        "sort",
-        "reverse",
-        "update",
-        "setdefault",
-        "popitem",
-    ),
-    *("add", "discard", "appendleft", "popleft", "extendleft", "rotate", "move_to_end", "subtract"),
-}
 _CONTAINERS = (list, dict, set, collections.deque)
 _HOLDERS = (
     list,
@@ -112,6 +97,8 @@ def origin(function: Any) -> str:
     ):
         owner = function.__self__
         return str((owner if isinstance(owner, type) else type(owner)).__module__)
+    if isinstance(function, types.FunctionType):
+        return function.__module__ or "__main__"  # `exec` may leave it none
     return str(getattr(function, "__module__", None) or type(function).__module__)
 
 
@@ -132,14 +119,26 @@ def _name(function: Any) -> str:
     return f"{public}.{name}" if public and not isinstance(function, np.ufunc) else str(name)
 
 
-class Calls(Shadow):
+def _descriptor(owner: Any, name: str) -> tuple[Any, Any]:
+    """The object that an attribute is asked of, seen through `super`, and what its class holds under that name."""
+    if isinstance(owner, super):
+        instance = owner.__self__  # type: ignore[attr-defined]
+        return instance, getattr(super(owner.__thisclass__, owner.__self_class__), name, None)  # type: ignore[attr-defined]
+    return owner, getattr(type(owner), name, None)
+
+
+class Calls(Containers):
     def enter(self, function: Any, args: Any, kwargs: Any) -> Value:
         """Interpret a Python function."""
         raise NotImplementedError
 
     def resolve(self, value: Value) -> Value:
         """`value` as code that we do not interpret must see it."""
+        if type(value) is list and isinstance(held := self.stand_in(value), Packed):
+            return held.rows[: held.known_length()].copy()
         value = self.current(value)
+        if isinstance(value, Traced | np.ndarray | float | int):
+            return value
         if isinstance(value, ValuesView):
             return self.resolve(list(value))
         if isinstance(value, list | tuple) or type(value) is dict:
@@ -175,7 +174,13 @@ class Calls(Shadow):
             function, args = getattr(np.ufunc, function.__name__), (owner, *args)
             entry = table.lookup(function)
         elif entry is None and isinstance(owner, _CONTAINERS):
-            return self._container_method(function, owner, args, kwargs)
+            return self.container_method(owner, function.__name__, args, kwargs)
+        elif entry is None and hasattr(function, "cache_info") and _is_users(function):
+            return self._cached(function, args, kwargs)
+        elif (
+            entry is None and type(function).__module__.startswith("numba.") and hasattr(function, "py_func")
+        ):
+            return self.call(function.py_func, args, kwargs)
         elif entry is None and not isinstance(function, types.FunctionType | type):
             if table.lookup(type(function).__call__) or _is_users(type(function).__call__):
                 return self.call(type(function).__call__, (function, *args), kwargs)
@@ -198,6 +203,17 @@ class Calls(Shadow):
             return self.adopt(entry.function(*args, **kwargs))
         self._allow(function, owner, kwargs, traced)
         return self.adopt(function(*args, **kwargs))
+
+    def _cached(self, function: Any, args: Any, kwargs: Any) -> Value:
+        """Python gives a cached function's first result again, so a known call may do anything, such as read a file."""
+        given = (*args, *kwargs.values())
+        if all(isinstance(arg, int | float | str | None) or self._is_untouched(arg) for arg in given):
+            return self.meet(function(*args, **kwargs))
+        return self.call(function.__wrapped__, args, kwargs)
+
+    def _is_untouched(self, value: Value) -> bool:
+        ours = is_traced(value) or getattr(value, "interpreted", False)
+        return not ours and self.is_outside(value) and not self.has_written_attributes(value)
 
     def _into(self, function: Any, args: Any, /, *, out: Value, **kwargs: Value) -> Value:
         """A call with `out=`. A ufunc leaves `out` as it is where `where=` is false."""
@@ -238,12 +254,6 @@ class Calls(Shadow):
         ):
             raise Untraceable(f"{_name(function)} is not compiled")
 
-    def _container_method(self, method: Any, container: Any, args: Any, kwargs: Any) -> Value:
-        self.current(container)
-        if method.__name__ in _CHANGES_CONTAINER or method.__name__.startswith("__"):
-            self.touch(container)
-        return self.adopt(method(*args, **kwargs))
-
     def _construct(self, kind: Any, args: Any, kwargs: Any) -> Value:
         if kind in _HOLDERS or issubclass(kind, tuple):
             held = [
@@ -253,14 +263,15 @@ class Calls(Shadow):
             return self.adopt(kind(*held, **kwargs))
         if kind.__new__ is not object.__new__ or type(kind).__call__ is not type.__call__:
             raise Untraceable(f"making a {kind.__name__} is not compiled")
-        instance = self.adopt(object.__new__(kind))
-        generated = dataclasses.is_dataclass(kind) and not hasattr(kind, "__post_init__")
-        if kind.__init__ is object.__init__ or (
-            generated and kind.__init__.__code__.co_filename.startswith("<string")
-        ):
-            instance.__init__(*args, **kwargs)
+        instance, init = self.adopt(object.__new__(kind)), kind.__init__
+        generated = dataclasses.is_dataclass(kind) and init.__code__.co_filename.startswith("<string")
+        if generated and hasattr(instance, "__post_init__"):
+            finish = instance.__post_init__
+            instance.__dict__["__post_init__"] = lambda *extra: self.call(finish, extra, {})
+        if generated or init is object.__init__:
+            init(instance, *args, **kwargs)
         else:
-            self.call(kind.__init__, (instance, *args), kwargs)
+            self.call(init, (instance, *args), kwargs)
         return instance
 
     def getattr(self, owner: Any, name: str) -> Value:
@@ -268,45 +279,50 @@ class Calls(Shadow):
             return getattr(owner, name)
         if isinstance(owner, np.ndarray):  # its attributes are views, or methods that `call` redirects
             return owner.reshape(-1, copy=False) if name == "flat" else getattr(owner, name)
-        written = self.written_attribute(owner, name)
+        written = self.written(attributes_of(owner), name)
         if written is not UNSET:
-            return assigned(written, f".{name}")
-        descriptor = getattr(type(owner), name, None)
+            return written
+        instance, descriptor = _descriptor(owner, name)
         if isinstance(descriptor, property) and _is_users(descriptor.fget):
-            return self.call(descriptor.fget, (owner,), {})
-        value = getattr(owner, name)
-        return self.meet(value) if self.is_outside(owner) else self.adopt(value)
+            return self.call(descriptor.fget, (instance,), {})
+        cached = isinstance(descriptor, functools.cached_property) and name not in vars(instance)
+        if cached and not self._is_untouched(instance):
+            value = self.call(descriptor.func, (instance,), {})
+            if not self.is_outside(instance) or is_traced(self.resolve(value)):
+                self.setattr(instance, name, value)
+            return value
+        value = certainly(getattr, owner, name)
+        return self.meet(value) if self.is_outside(instance) else self.adopt(value)
 
     def setattr(self, owner: Any, name: str, value: Value) -> None:
-        descriptor = getattr(type(owner), name, None)
+        kind: Any = type(owner)
+        descriptor = getattr(kind, name, None)
         if isinstance(descriptor, property) and _is_users(descriptor.fset):
             self.call(descriptor.fset, (owner, value), {})
         elif isinstance(owner, types.SimpleNamespace) or (
-            _is_users(type(owner)) and type(owner).__setattr__ is object.__setattr__
+            _is_users(kind) and kind.__setattr__ is object.__setattr__
         ):
-            self.set_attribute(owner, name, value)
+            self.write(attributes_of(owner), name, value, owner)
         else:
             raise Untraceable(f"assigning to .{name} of a {type(owner).__name__} is not compiled")
 
     def getitem(self, container: Any, key: Any) -> Value:
         key = self.resolve(key)
+        if isinstance(container, list | tuple | range | dict) and not _is_users(type(container).__getitem__):
+            return self.item_of(container, key)
         method = getattr(type(container), "__getitem__", len)
         if _is_users(method) or (
             isinstance(key, tuple | Traced) and method is not len and table.lookup(method)
         ):
             return self.call(container.__getitem__, (key,), {})
-        if isinstance(container, dict) and key not in container and hasattr(container, "__missing__"):
-            self.touch(container)
         current = self.current(container)
-        if isinstance(key, Traced) and isinstance(current, list | tuple | range):
-            return pick(self.resolve(current), key)
         if isinstance(current, Traced | Wrapper) or is_traced(key):
             # A view of a known array must stay tied to it, in case either is written.
             tied = isinstance(current, np.ndarray) and current.ndim > 1 and not self.is_outside(current)
             getitem = table.ENTRIES["operator:getitem"].function
             return self.adopt(getitem(self.shadow_of(current) if tied else current, key))
         item = current[key]
-        library = not isinstance(current, np.ndarray | list | tuple | dict)
+        library = not isinstance(current, np.ndarray)
         return self.meet(item) if library and self.is_outside(current) else self.adopt(item)
 
     def setitem(self, container: Any, key: Any, value: Value) -> None:
@@ -314,7 +330,8 @@ class Calls(Shadow):
             setitem = table.ENTRIES["operator:setitem"].function
             setitem(container, self.resolve(key), self.unlabelled(self.resolve(value)))
         elif isinstance(container, list | dict):
-            self.touch(self.current(container))
-            container[self.resolve(key)] = value
+            self.set_item_of(container, self.resolve(key), value)
+        elif _is_users(getattr(type(container), "__setitem__", len)):
+            self.call(container.__setitem__, (key, value), {})
         else:
             raise Untraceable(f"writing into a {type(container).__name__} is not compiled")

@@ -13,14 +13,18 @@ import numpy as np
 
 from buffon.compiler.control import branch, truth
 from buffon.compiler.frontend.calls import Calls
-from buffon.compiler.frontend.scope import Scope, assigned
+from buffon.compiler.frontend.scope import YIELDED, Scope, assigned
 from buffon.compiler.frontend.sequences import sequence
 from buffon.compiler.frontend.source import Definition
-from buffon.compiler.tracing import TooLarge, Untraceable
+from buffon.compiler.indexing import as_traced
+from buffon.compiler.merging import UNSET
+from buffon.compiler.packing import cells_of, standing_for
+from buffon.compiler.tracing import Exhausted, Poison, TooLarge, Untraceable, active
 from buffon.compiler.values import Traced, Value, is_traced
 from buffon.compiler.values import operand as as_operand
 
-MOST_STEPS = 1_000_000  # expressions and statements interpreted in one trace
+MOST_STEPS = 600_000  # expressions and statements interpreted in one trace
+_STEPS_FOR_A_NODE = 12  # by the time that each takes
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
@@ -31,6 +35,9 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.Eq: operator.eq, ast.NotEq: operator.ne,
 }  # fmt: skip
+_CONVERSIONS: dict[str, Callable[[Any], str]] = {"s": str, "r": repr, "a": ascii}
+_TEXT = Poison("a value that depends on the point is used as text")
+_SIMPLE = frozenset({bool, int, float, np.float64, np.int64, np.bool_})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +52,7 @@ class Closure:
     interpreted = True
 
     def __call__(self, *args: Value, **kwargs: Value) -> Value:
-        return self.interpreter.run(self, Scope(self.scope.namespace, self.scope), args, kwargs)
+        return self.interpreter.run(self, args, kwargs)
 
 
 def negate(flag: Value) -> Value:
@@ -59,8 +66,8 @@ class Expressions(Calls):
     def visit(self, node: ast.expr | ast.stmt, scope: Scope, *context: Any) -> Value:
         self.steps += 1
         try:
-            if self.steps > MOST_STEPS:
-                raise Untraceable(f"following the function takes more than {MOST_STEPS:,} steps")
+            if not self.steps % 256 and self.steps + _STEPS_FOR_A_NODE * active().work > MOST_STEPS:
+                raise Exhausted(f"following the function takes more than {MOST_STEPS:,} steps")
             handler = getattr(self, type(node).__name__, None)
             if handler is None:
                 raise Untraceable(
@@ -79,6 +86,8 @@ class Expressions(Calls):
         return truth(self.current(self.visit(node, scope)))
 
     def operate(self, function: Callable[..., Value], *operands: Value) -> Value:
+        if _SIMPLE.issuperset(map(type, operands)):
+            return function(*operands)
         if any(isinstance(operand, Traced | np.ndarray | np.generic) for operand in operands):
             # NumPy cannot convert a list that holds traced values.
             operands = tuple(
@@ -92,9 +101,15 @@ class Expressions(Calls):
         result = self.intercepted(function, operands, {})
         return self.adopt(function(*operands)) if result is NotImplemented else result
 
+    def set_name(self, name: str, value: Value, scope: Scope) -> None:
+        if name in scope.cells:
+            scope.set(name, value)
+        else:
+            self.write(scope.namespace.holder(name), name, value)
+
     def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
         if isinstance(target, ast.Name):
-            scope.set(target.id, value)
+            self.set_name(target.id, value, scope)
         elif isinstance(target, ast.Attribute):
             self.setattr(self.visit(target.value, scope), target.attr, value)
         elif isinstance(target, ast.Subscript):
@@ -113,8 +128,22 @@ class Expressions(Calls):
         return node.value
 
     def Name(self, node: ast.Name, scope: Scope) -> Value:
-        cell = scope.find(node.id)
-        return self.meet(scope.namespace.get(node.id)) if cell is None else assigned(cell.value, node.id)
+        name, namespace = node.id, scope.namespace
+        if name in scope.cells:
+            return assigned(scope.cells[name].value, name)
+        written = self.written(namespace.holder(name), name)
+        return self.meet(namespace.get(name)) if written is UNSET else written
+
+    def Yield(self, node: ast.Yield, scope: Scope) -> None:
+        item = self.visit(node.value, scope) if node.value else None
+        if scope.is_generator and isinstance(item, Traced | np.ndarray) and item.shape:
+            # Python might have used it before the generator went on to change it.
+            item = standing_for(as_traced(self.current(item)).copy(), active().aliases(cells_of(item)))
+        self.container_method(scope.cells[YIELDED].value, "append", (item,), {})
+
+    def YieldFrom(self, node: ast.YieldFrom, scope: Scope) -> None:
+        items = list(sequence(self.visit(node.value, scope)))
+        self.container_method(scope.cells[YIELDED].value, "extend", (items,), {})
 
     def NamedExpr(self, node: ast.NamedExpr, scope: Scope) -> Value:
         value = self.visit(node.value, scope)
@@ -157,7 +186,7 @@ class Expressions(Calls):
     def Compare(self, node: ast.Compare, scope: Scope) -> Value:
         def from_link(k: int, left: Value) -> Value:
             right = self.visit(node.comparators[k], scope)
-            holds = self._compare(node.ops[k], left, right)
+            holds = self.compare(node.ops[k], left, right)
             return (
                 holds
                 if k == len(node.ops) - 1
@@ -166,7 +195,7 @@ class Expressions(Calls):
 
         return from_link(0, self.visit(node.left, scope))
 
-    def _compare(self, op: ast.cmpop, left: Value, right: Value) -> Value:
+    def compare(self, op: ast.cmpop, left: Value, right: Value) -> Value:
         if isinstance(op, ast.Is | ast.IsNot):
             if any(
                 isinstance(a, Traced) and isinstance(b, bool | Traced)
@@ -198,7 +227,7 @@ class Expressions(Calls):
             if key is None:
                 result.update(self.current(self.visit(node, scope)))
             else:
-                key = key if isinstance(key, str) else self.visit(key, scope)
+                key = key if isinstance(key, str) else self.current(self.visit(key, scope))
                 result[key] = self.visit(node, scope)
         return result
 
@@ -216,6 +245,8 @@ class Expressions(Calls):
 
     def Call(self, node: ast.Call, scope: Scope) -> Value:
         function, args = self.visit(node.func, scope), list(self._items(node.args, scope))
+        if function is super:
+            return super(*args or (scope.namespace.get("__class__"), scope.cells[scope.first or ""].value))
         return self.call(function, args, self._pairs(((k.arg, k.value) for k in node.keywords), scope))
 
     def Lambda(self, node: Definition, scope: Scope) -> Closure:
@@ -223,34 +254,14 @@ class Expressions(Calls):
         by_keyword = {p.arg: self.visit(d, scope) for p, d in zip(params.kwonlyargs, params.kw_defaults) if d}
         return Closure(self, node, scope, tuple(self._items(params.defaults, scope)), by_keyword)
 
-    def _comprehend(self, clauses: list[ast.comprehension], scope: Scope) -> Iterator[Scope]:
-        if not clauses:
-            yield scope
-            return
-        for item in sequence(self.visit(clauses[0].iter, scope)):
-            self.assign(clauses[0].target, item, scope)
-            for test in (self.test(condition, scope) for condition in clauses[0].ifs):
-                if isinstance(test, Traced):
-                    raise Untraceable("the length of a comprehension depends on the point")
-                if not test:
-                    break
-            else:
-                yield from self._comprehend(clauses[1:], scope)
+    def JoinedStr(self, node: ast.JoinedStr, scope: Scope) -> str | Poison:
+        """Text that depends on the point is harmless in the message of an error, or of a log that is off."""
+        parts = list(self._items(node.values, scope))
+        return _TEXT if _TEXT in parts else "".join(parts)
 
-    def ListComp(self, node: ast.ListComp, scope: Scope) -> Value:
-        rounds = self._comprehend(node.generators, Scope(scope.namespace, scope))
-        return self.adopt([self.visit(node.elt, inner) for inner in rounds])
-
-    GeneratorExp = ListComp
-
-    def DictComp(self, node: ast.DictComp, scope: Scope) -> Value:
-        rounds = self._comprehend(node.generators, Scope(scope.namespace, scope))
-        return self.adopt({self.visit(node.key, inner): self.visit(node.value, inner) for inner in rounds})
-
-    def JoinedStr(self, node: ast.JoinedStr, scope: Scope) -> str:
-        return "".join(self._items(node.values, scope))
-
-    def FormattedValue(self, node: ast.FormattedValue, scope: Scope) -> str:
-        convert = {-1: lambda value: value, ord("s"): str, ord("r"): repr, ord("a"): ascii}[node.conversion]
+    def FormattedValue(self, node: ast.FormattedValue, scope: Scope) -> str | Poison:
         value = self.resolve(self.visit(node.value, scope))
-        return format(convert(value), self.visit(node.format_spec, scope) if node.format_spec else "")
+        if is_traced(value):
+            return _TEXT
+        converted = _CONVERSIONS[chr(node.conversion)](value) if node.conversion > 0 else value
+        return format(converted, self.visit(node.format_spec, scope) if node.format_spec else "")

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import ast
 import builtins
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from buffon.compiler.frontend.source import Definition
 from buffon.compiler.merging import UNSET, Maybe
 from buffon.compiler.tracing import Cell, Poison, Untraceable, clock
 from buffon.compiler.values import Value, fail
+
+YIELDED = ".items"  # the variable in which a generator or a comprehension collects its items
 
 
 @dataclass(frozen=True)
@@ -31,24 +36,67 @@ class Namespace:
             return getattr(builtins, name)
         raise NameError(f"name {name!r} is not defined")
 
+    def holder(self, name: str) -> Any:
+        """The object that is changed when `name` is assigned."""
+        return self.closure.get(name, self.module)
 
-@dataclass(eq=False)
+
 class Scope:
-    namespace: Namespace
-    parent: Scope | None = None
-    cells: dict[str, Cell] = field(default_factory=dict)
-    read_only: set[str] = field(default_factory=set)  # declared global, or nonlocal to a real function
-    born: int = field(default_factory=lambda: next(clock))
+    """`own` names belong here. It shares the cells of the others with the scope around it."""
 
-    def find(self, name: str) -> Cell | None:
-        return self.cells.get(name) or (self.parent.find(name) if self.parent else None)
+    def __init__(
+        self,
+        namespace: Namespace,
+        parent: Scope | None = None,
+        own: frozenset[str] = frozenset(),
+    ) -> None:
+        self.namespace, born = namespace, next(clock)
+        self.cells: dict[str, Cell] = (parent.cells if parent else {}) | {
+            name: Cell(UNSET, born) for name in own
+        }
+        self.first: str | None = parent.first if parent else None  # the parameter that `super()` uses
+        self.is_generator = False
+
+    @classmethod
+    def of(cls, function: Definition, parent: Scope) -> Scope:
+        own, declared_global = _variables(function)
+        scope = cls(parent.namespace, parent, own)
+        for name in declared_global:
+            scope.cells.pop(name, None)
+        scope.first = next((param.arg for param in function.args.posonlyargs + function.args.args), None)
+        scope.is_generator = YIELDED in own
+        return scope
 
     def set(self, name: str, value: Value) -> None:
-        if name in self.read_only:
-            raise Untraceable(f"it changes the variable {name}, which lasts between calls")
-        if name not in self.cells:
-            self.cells[name] = Cell(UNSET, self.born)
         self.cells[name].set(value)
+
+
+@functools.lru_cache(maxsize=1024)
+def _variables(function: Definition) -> tuple[frozenset[str], set[str]]:
+    """A function's local variables, and those that it declares global."""
+    own = {param.arg for param in ast.iter_child_nodes(function.args) if isinstance(param, ast.arg)}
+    declared: dict[type, set[str]] = {ast.Global: set(), ast.Nonlocal: set()}
+    body = function.body if isinstance(function.body, list) else [function.body]
+    for node in (node for part in body for node in _in_same_scope(part)):
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            declared[type(node)].update(node.names)
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            own.add(node.id)
+        elif isinstance(node, ast.alias):
+            own.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, ast.Yield | ast.YieldFrom):
+            own.add(YIELDED)
+        elif isinstance(node, ast.FunctionDef | ast.ExceptHandler | ast.MatchAs) and node.name:
+            own.add(node.name)
+    return frozenset(own.difference(*declared.values())), declared[ast.Global]
+
+
+def _in_same_scope(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    if not isinstance(node, Definition):
+        for child in ast.iter_child_nodes(node):
+            if not (isinstance(node, ast.comprehension) and child is node.target):
+                yield from _in_same_scope(child)
 
 
 class Call:
@@ -62,7 +110,7 @@ class Call:
 def assigned(value: Value, name: str) -> Value:
     """The value of a variable, where Python would raise if it had none."""
     if isinstance(value, Maybe):
-        fail(np.logical_not(value.defined))
+        fail(np.logical_not(value.defined), ())
         value = value.value
     if value is UNSET:
         raise NameError(f"{name} is read before it is assigned")

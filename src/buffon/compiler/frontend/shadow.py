@@ -1,6 +1,6 @@
 """Keeps a trace's writes away from the user's objects, and notices state that is kept between calls.
 
-Arrays and attributes are written in cells that shadow them. Lists and dicts that the function made are written in
+Arrays, attributes and what is outside are written in cells that shadow them. Lists and dicts that the function made are written in
 place, under the journal. What the function did not make is *outside*: it may be written and then read, like a
 scratch buffer, but what is read and then written is hidden state, and the function must run in Python.
 """
@@ -11,34 +11,40 @@ from typing import Any
 
 import numpy as np
 
-from buffon.compiler.graph import Array, constant
+from buffon.compiler.frontend.scope import assigned
+from buffon.compiler.graph import Array, Region, constant
 from buffon.compiler.merging import UNSET
-from buffon.compiler.tracing import Cell, Poison, Untraceable, active, clock
+from buffon.compiler.packing import Items, Packed
+from buffon.compiler.tracing import OUTSIDE, READ_ONLY, Cell, Poison, Untraceable, active, clock
 from buffon.compiler.values import Traced, Value, numbering, widest
 
-OUTSIDE = 0  # the time of birth of everything that is older than the trace
 _IMMUTABLE = (Traced, int, float, str, np.generic, type(None), range, slice)
+_HIDDEN = Poison("a list that changes in a loop or a branch goes to code that is not compiled")
 
 
 class Contents(Cell):
-    """The items of a list, dict or set, as a cell."""
+    """The items of a list, dict or set, as a cell. While something stands in for them, it holds only poison."""
 
-    __slots__ = ("container", "poison")
+    __slots__ = ("container", "stand_in")
 
     def __init__(self, container: Any, born: int) -> None:
         self.container, self.born = container, born
-        self.poison: Poison | None = None
+        self.stand_in: Poison | Packed | None = None
 
     @property
     def value(self) -> Any:
-        return self.poison or self.container.copy()
+        return self.stand_in or (
+            Items(self.container) if isinstance(self.container, list) else self.container.copy()
+        )
 
     @value.setter
     def value(self, items: Any) -> None:
-        self.poison = items if isinstance(items, Poison) else None
-        if self.poison is None:
-            self.container.clear()
-            (self.container.extend if isinstance(self.container, list) else self.container.update)(items)
+        self.stand_in = items if isinstance(items, Poison | Packed) else None
+        self.container.clear()
+        if isinstance(self.container, dict | set):
+            self.container.update({_HIDDEN: _HIDDEN} if self.stand_in else items)
+        else:
+            self.container.extend([_HIDDEN] if self.stand_in else items)
 
 
 @dataclass
@@ -50,13 +56,14 @@ class _Record:
     read: bool = False
     cell: Cell | None = None
     root: Array | None = None
+    region: Region | None = None  # where an outside array is written
 
 
 class Shadow:
     def __init__(self) -> None:
         self._records: dict[int, _Record] = {}
-        self._attributes: dict[int, dict[str, Cell]] = {}
-        self._attributes_read: set[tuple[int, str]] = set()
+        self._writes: dict[int, dict[Any, Cell]] = {}  # by the object that is written, and then the key
+        self._reads: set[tuple[int, Any]] = set()
 
     def _record(self, value: Any, born: int = OUTSIDE) -> _Record:
         """The record of an object, or of the array that owns an array's memory; `born` if it is the first sight."""
@@ -87,13 +94,62 @@ class Shadow:
     def is_outside(self, value: Value) -> bool:
         return self._record(value).born == OUTSIDE
 
-    def touch(self, container: Any) -> None:
-        """A list, dict or set is about to change."""
+    def is_shadowed(self, container: Any) -> bool:
+        """Whether writes to a list or a dict go to `write`."""
+        return type(container) in (list, dict) and (
+            id(container) in self._writes or self.is_outside(container)
+        )
+
+    def _contents(self, container: Any) -> Cell:
         record = self._record(container)
         if record.born == OUTSIDE:
-            raise Untraceable(f"it changes a {type(container).__name__} that lasts between calls")
+            return READ_ONLY
         record.cell = record.cell or Contents(container, record.born)
-        record.cell.touch()
+        return record.cell
+
+    def stand_in(self, container: Any) -> Packed | Poison | None:
+        record = self._records.get(id(container))
+        return record.cell.stand_in if record and isinstance(record.cell, Contents) else None
+
+    def hold(self, container: Any, contents: Value) -> None:
+        cell = self._contents(container)
+        cell.set(contents)
+        active().poison_twins(cell)
+
+    def touch(self, container: Any) -> None:
+        """A list, dict or set is about to change in place."""
+        cell = self._contents(container)
+        if cell is READ_ONLY or id(container) in self._writes:
+            raise Untraceable(f"it changes a {type(container).__name__} that lasts between calls")
+        if self.stand_in(container):
+            cell.set(self.current(container))
+        journal = active().journals[-1]
+        if cell.born < journal.start and cell not in journal.before:
+            cell.touch()
+        active().poison_twins(cell)
+
+    def one_of(self, originals: list[Any], contents: Value) -> Value:
+        """A new list or dict, where Python would have one of `originals`."""
+        container = self.adopt([] if isinstance(contents, Packed) else contents)
+        if isinstance(contents, Packed):
+            self.hold(container, contents)
+        active().link(self._contents(container), active().aliases(set(map(self._contents, originals))))
+        return container
+
+    def _current_items(self, container: Any) -> Any:
+        record, held = self._record(container), self.stand_in(container)
+        record.read = True
+        if isinstance(held, Poison):
+            raise Untraceable(held.reason)
+        if held:
+            return self.adopt([held.item(k) for k in range(held.known_length())])
+        if id(container) not in self._writes:
+            return container
+        present = container.copy()
+        for key in self._writes[id(container)]:
+            if (value := self.written(container, key)) is not UNSET:
+                present[key] = value
+        return self.adopt(present)
 
     def current(self, value: Value) -> Value:
         """`value` as the function's writes have left it. Known arrays come back read-only."""
@@ -102,9 +158,7 @@ class Shadow:
             record.read = True
             value = self.shadow_of(value) if record.cell and not self._is_unchanged(record) else value
         elif isinstance(value, list | dict | set):
-            cell = self._record(value).cell
-            if isinstance(cell, Contents) and cell.poison:
-                raise Untraceable(cell.poison.reason)
+            return self._current_items(value)
         elif isinstance(value, Poison):
             raise Untraceable(value.reason)
         if isinstance(value, Traced) and value.shape and value.contents.op == "const":
@@ -137,6 +191,11 @@ class Shadow:
             layout.shape, array.dtype, memory, start, [s // 8 * memory.itemsize for s in layout.strides]
         )
 
+    def cell_of(self, array: Array) -> Cell:
+        """The cell that a write to `array` would change."""
+        record = self._record(array)
+        return READ_ONLY if record.born == OUTSIDE and record.cell is None else self.shadow_of(array).cell
+
     def shadow_of(self, array: Array) -> Traced:
         """A traced view of the cell that stands for `array`'s memory."""
         record = self._record(array)
@@ -153,30 +212,50 @@ class Shadow:
         layout = np.ndarray(array.shape, np.int64, numbering((root.size,)), start * 8, strides)
         return Traced.view(record.cell, dtype, layout)
 
-    def writable(self, array: Array) -> Traced:
-        record = self._record(array)
-        if record.born == OUTSIDE and (record.read or len(active().regions) > 1):
-            raise Untraceable("it changes an array that lasts between calls")
+    def writable(self, array: Array, at_traced_place: bool) -> Traced:
         if array.dtype.kind != "b" and array.dtype.itemsize < 8:
             raise Untraceable(f"writing into an array of {array.dtype} is not compiled")
-        return self.shadow_of(array)
+        record, region = self._record(array), active().regions[-1]
+        if record.born != OUTSIDE:
+            return self.shadow_of(array)
+        # Each call that reads a scratch array must have written the same places, or it sees an earlier call's.
+        if record.read or at_traced_place or record.region not in (None, region):
+            raise Untraceable("it changes an array that lasts between calls")
+        view = self.shadow_of(array)
+        if record.region is None or isinstance(view.cell.value, Poison):
+            assert record.root is not None
+            record.region, view.cell.value = (
+                region,
+                Poison("it reads an array that an earlier call has changed"),
+            )
+            view.cell.set(constant(record.root))
+        return view
 
-    def written_attribute(self, owner: Any, name: str) -> Value:
-        """What the function has assigned to the attribute, or UNSET."""
-        cell = self._attributes.get(id(owner), {}).get(name)
-        if cell is None or cell.value is UNSET:
-            self._attributes_read.add((id(owner), name))
+    def written(self, holder: Any, key: Any) -> Value:
+        """What the function has assigned to an attribute, an outside item or an outer variable; or UNSET."""
+        cell = self._writes.get(id(holder), {}).get(key)
+        if cell is None:
+            self._reads.add((id(holder), key))
             return UNSET
-        return cell.value
+        if cell.value is UNSET and cell.born == OUTSIDE:
+            raise Untraceable(f"it reads {key!r}, which another call may have changed")
+        return UNSET if cell.value is UNSET else assigned(cell.value, repr(key))
 
-    def set_attribute(self, owner: Any, name: str, value: Value) -> None:
-        born = self._record(owner).born
-        if born == OUTSIDE and (id(owner), name) in self._attributes_read:
-            raise Untraceable(f"it reads and then changes .{name}, which lasts between calls")
-        cells = self._attributes.setdefault(id(owner), {})
-        if name not in cells:
-            cells[name] = Cell(UNSET if born == OUTSIDE else getattr(owner, name, UNSET), born)
-        cells[name].set(value)
+    def write(self, holder: Any, key: Any, value: Value, owner: Any = None) -> None:
+        """`holder` is the `__dict__` of `owner`, if that is given."""
+        record = self._record(holder, OUTSIDE if owner is None else self._record(owner).born)
+        cells = self._writes.setdefault(id(holder), {})
+        if key not in cells:
+            if record.born == OUTSIDE and (record.read or (id(holder), key) in self._reads):
+                raise Untraceable(f"it reads and then changes {key!r}, which lasts between calls")
+            known = record.born != OUTSIDE and isinstance(holder, dict)
+            cells[key] = Cell(holder.get(key, UNSET) if known else UNSET, record.born)
+        cells[key].set(value)
 
     def has_written_attributes(self, owner: Any) -> bool:
-        return id(owner) in self._attributes
+        return bool(self._writes) and id(attributes_of(owner)) in self._writes
+
+
+def attributes_of(owner: Any) -> Any:
+    """The object that holds an object's attributes."""
+    return vars(owner) if type(owner).__dictoffset__ and not isinstance(owner, type) else owner

@@ -5,6 +5,7 @@ interpreter. Branches on the point cannot be followed this way, and the other st
 refused before it runs.
 """
 
+import ast
 import builtins
 import dis
 import types
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from buffon.compiler.frontend.expressions import OPERATORS
+from buffon.compiler.frontend.scope import Namespace, Scope
 from buffon.compiler.frontend.sequences import sequence
 from buffon.compiler.frontend.statements import Statements
 from buffon.compiler.tracing import Untraceable
@@ -28,10 +30,9 @@ def run_without_source(interpreter: Statements, function: Any, args: Any, kwargs
     try:
         _refuse_effects(code)
         names = {name for inner in _nested(code) for name in inner.co_names}
-        visible = {
-            name: value for name, value in (vars(builtins) | function.__globals__).items() if name in names
-        }
-        module = {name: _stand_in(interpreter, value) for name, value in visible.items()}
+        visible = {name for name in names if name in function.__globals__ or hasattr(builtins, name)}
+        scope = Scope(Namespace(code.co_filename, function.__globals__, {}))
+        module = {name: _stand_in(interpreter, interpreter.Name(ast.Name(name), scope)) for name in visible}
         module["__name__"] = function.__module__
         cells = tuple(
             types.CellType(_stand_in(interpreter, cell.cell_contents)) for cell in function.__closure__ or ()
