@@ -50,13 +50,6 @@ def describe(metric: Metric) -> str:
     return "diagonal" if not metric.rank else "dense" if is_dense else f"low-rank ({metric.rank})"
 
 
-def from_descent(old: Metric, positions: Array, gradients: Array) -> Metric:
-    """Each chain has a say in each scale, and the median wins: those still far out have gradients of any size."""
-    late = np.s_[:, positions.shape[1] // 3 :]
-    estimates = np.sort(_scales(old, positions[late].std(axis=1), gradients[late].std(axis=1)), axis=0)
-    return diagonal(estimates[len(estimates) // 2], len(old.axes) > 0)
-
-
 def _scales(old: Metric, spread: Array, gradient_spread: Array) -> Array:
     """Where a gradient does not vary the draws must do; a coordinate too wide to have moved at all gets more room."""
     scales = np.where(gradient_spread > 0, np.sqrt(spread) / np.sqrt(gradient_spread), 3 * spread)
@@ -64,27 +57,37 @@ def _scales(old: Metric, spread: Array, gradient_spread: Array) -> Array:
     return np.minimum(np.where((scales > 0) & (scales < np.inf) & (old.scales > 0), scales, stuck), 1e100)
 
 
-def from_draws(old: Metric, positions: Array, gradients: Array) -> Metric:
-    """Both are shaped (chain, draw, coordinate). Each chain is centred on its own, in case they differ in mode."""
-    usable = np.isfinite(gradients).all(axis=(1, 2))
-    x, g = (values[usable] - values[usable].mean(axis=1, keepdims=True) for values in (positions, gradients))
-    if not x.size:
+def learned(old: Metric, positions: Array, gradients: Array, *, descending: bool) -> Metric:
+    """Both are shaped (chain, draw, coordinate). Each chain is centred on its own, in case they differ in mode.
+
+    Chains that are still descending have gradients of any size, so then each has an equal say.
+    """
+    usable = np.isfinite(gradients).all(axis=(1, 2)) & np.ptp(positions, axis=1).any(axis=1)
+    if not usable.any():
         return old
-    new = diagonal(_scales(old, *(np.sqrt(np.mean(v * v, axis=(0, 1))) for v in (x, g))), len(old.axes) > 0)
-    moves = new.scales > 0
+    x, g = (values[usable, values.shape[1] // 3 * descending :] for values in (positions, gradients))
+    x, g = (values - values.mean(axis=1, keepdims=True) for values in (x, g))
+    if descending:
+        scales = np.sort(_scales(old, _rms(x, 1), _rms(g, 1)), axis=0)[len(x) // 2]
+    else:
+        scales = _scales(old, _rms(x, (0, 1)), _rms(g, (0, 1)))
+    new, moves = diagonal(scales, len(old.axes) > 0), scales > 0
     if not len(old.axes) or not g[..., moves].any(axis=(0, 1)).all():
         return new
-    x, g = (
-        v.reshape(-1, moves.sum())
-        for v in (x[..., moves] / new.scales[moves], g[..., moves] * new.scales[moves])
-    )
-    axes, ratios = _axes(x, g)
-    chosen = [
-        k for k in np.argsort(-np.abs(np.log(ratios))) if abs(np.log(ratios[k])) > np.log(_WORTH_AN_AXIS)
-    ]
-    chosen = chosen[: len(old.axes)]
+    x, g = x[..., moves] / scales[moves], g[..., moves] * scales[moves]
+    if descending:
+        sizes = (np.maximum(_rms(values, (1, 2)), 1e-300)[:, None, None] for values in (x, g))
+        x, g = (values * (np.median(size) / size) for values, size in zip((x, g), sizes))
+    axes, ratios = _axes(x.reshape(-1, moves.sum()), g.reshape(-1, moves.sum()))
+    gains = np.abs(np.log(ratios))
+    chosen = np.argsort(-gains)[: min(np.sum(gains > np.log(_WORTH_AN_AXIS)), len(old.axes))]
     new.axes[: len(chosen), moves], new.stretch[: len(chosen)] = axes[chosen], ratios[chosen] - 1
     return new._replace(rank=len(chosen))
+
+
+def _rms(values: Array, axis: int | tuple[int, ...]) -> Array:
+    result: Array = np.sqrt(np.mean(values * values, axis=axis))
+    return result
 
 
 def _axes(x: Array, g: Array) -> tuple[Array, Array]:

@@ -42,8 +42,8 @@ def autocorrelation_time(window: Tree, steps: int) -> float:
     return float(np.mean(np.concatenate([_slowness(x).ravel() for x in leaves(window)]))) * steps / 2
 
 
-def strays(places: Place) -> Array:
-    """Which chains have stopped improving, in a region whose mass is negligible beside the best chain's."""
+def strays(places: Place, *, patient: bool) -> Array:
+    """Which chains are where the mass is negligible beside the best chain's; if `patient`, and are staying there."""
     (early, late), positions = _halves(places.log_density), _halves(places.position)[1]
     level, best = late.mean(axis=1), np.argmax(late.mean(axis=1))
     with np.errstate(all="ignore"):
@@ -51,7 +51,7 @@ def strays(places: Place) -> Array:
         widths = np.log(positions.std(axis=1) / positions[best].std(axis=0))
         deficit = level[best] - level - np.maximum(np.nan_to_num(widths, posinf=0, neginf=0).sum(axis=1), 0)
         is_stuck = level - early.mean(axis=1) < 0.1 * deficit
-    stray: Array = (deficit > 20 + 5 * np.sqrt(positions.shape[-1])) & is_stuck
+    stray: Array = (deficit > 20 + 5 * np.sqrt(positions.shape[-1])) & (is_stuck | (not patient))
     return stray
 
 

@@ -147,7 +147,7 @@ class Hamiltonian(Mover):
     def _launch(self, walk: Path, tuning: Tuning, rng: Stream) -> Path:
         """A place whose density is NaN has not been evaluated. A step of length 0 does that."""
         here, momentum = walk.here, rng.standard_normal(self.space.size) * self.moves
-        start = _phase(here, momentum, metric.force(tuning.metric, here.gradient))
+        start = _phase(here, momentum, metric.force(tuning.metric, here.gradient), tuning)
         step = tuning.step * (
             1.0 if self.kernel.step_size else 0.85 + 0.3 * rng.random()
         )  # against resonance
@@ -161,7 +161,7 @@ class Hamiltonian(Mover):
 
     def update(self, walk: Path, there: Place, tuning: Tuning, rng: Stream) -> tuple[Path, Value]:
         force, step = metric.force(tuning.metric, there.gradient), walk.stride.length / walk.stride.parts
-        probe = _phase(there, walk.probe.momentum + 0.5 * step * force, force)
+        probe = _phase(there, walk.probe.momentum + 0.5 * step * force, force, tuning)
         stride, lands = _refine(walk, probe.energy, there.log_density > -np.inf, tuning.descending)
         walk = walk._replace(probe=probe, stride=stride)
         walk = branch(lands, lambda: _land(walk, there, rng), lambda: walk)
@@ -213,8 +213,7 @@ class Hamiltonian(Mover):
         descending = tuning.descending and _is_descending(places.log_density, self.space.size)
         if self.kernel.metric == "unit":
             return tuning._replace(descending=descending)
-        learn = metric.from_descent if descending else metric.from_draws
-        learned = learn(tuning.metric, places.position, places.gradient)
+        learned = metric.learned(tuning.metric, places.position, places.gradient, descending=descending)
         # A new metric can change the best step a great deal while chains descend; this is a guess for its first round.
         step = self.kernel.step_size or (max(tuning.step, 0.1) if tuning.descending else tuning.step)
         return Tuning(step, learned, descending)
@@ -234,8 +233,12 @@ class Hamiltonian(Mover):
         )
 
 
-def _phase(place: Place, momentum: Value, force: Value) -> Phase:
-    return Phase(place.position, momentum, force, 0.5 * (momentum @ momentum) - place.log_density)
+def _phase(place: Place, momentum: Value, force: Value, tuning: Tuning) -> Phase:
+    """A descending chain sheds any kinetic energy that is far above the usual, so it picks its path's highest point."""
+    most = np.where(tuning.descending, len(momentum) + 10.0, np.inf)
+    return Phase(
+        place.position, momentum, force, np.minimum(0.5 * (momentum @ momentum), most) - place.log_density
+    )
 
 
 def _either(test: Value, yes: Any, no: Any) -> Any:

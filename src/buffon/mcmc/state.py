@@ -37,6 +37,7 @@ class State(NamedTuple):
     warming: bool = True
     closing: bool = False  # the stretch that ends warm-up
     windows: int = 0  # finished
+    growths: int = 0  # of their length
     warmed: int = 0  # steps in those
     rescued: int = 0  # chains moved out of regions of negligible mass
     failures: int = 0  # rounds of warm-up that were done again

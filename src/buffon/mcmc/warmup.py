@@ -32,7 +32,7 @@ class Warmup:
 
     def begin(self, state: State) -> State:
         """The next window."""
-        length = int(self.first * _GROWTH**state.windows)
+        length = int(self.first * _GROWTH**state.growths)
         if state.closing:
             length = self.closing
         elif self.plan.warmup is not None:
@@ -87,16 +87,18 @@ class Warmup:
     def _learn(self, state: State, window: Tree) -> tuple[State, bool]:
         """Tune from a window, and say whether it was the last."""
         sampler, was_ready, rescued = self.sampler, self.sampler.is_ready(state.tuning), state.rescued
-        if (
-            isinstance(sampler, Single)
-            and sampler.block.mover.explores
-            and state.windows > 1
-            and state.length > 3
-        ):
-            state, window = _rescued(state, window)
         if state.length > 3:
+            tuning = sampler.after_window(state.tuning, window, state.length)
+            if isinstance(sampler, Single) and sampler.block.mover.explores and state.windows > 1:
+                # Once most chains have ended their descent, the settings no longer suit those that have not.
+                state, window = _rescued(state, window, patient=was_ready or not sampler.is_ready(tuning))
+            if state.rescued > rescued:
+                tuning = sampler.after_window(state.tuning, window, state.length)
             self.review(sampler, window, state)
-            state = state._replace(tuning=sampler.after_window(state.tuning, window, state.length))
+            state = state._replace(tuning=tuning)
+        # A descent gains more from frequent tuning than from long windows.
+        grows = sampler.is_ready(state.tuning) or state.windows % 8 == 1
+        state = state._replace(growths=state.growths + grows)
         if self.plan.warmup is not None:
             return state, state.warmed + self.closing >= self.plan.warmup
         may_end = state.windows >= 3 and was_ready and state.rescued == rescued
@@ -120,9 +122,9 @@ class Warmup:
         return not self.keeps_learning or 4 * state.warmed > ((plan.draws or 0) * (plan.thin or 1) or to_come)
 
 
-def _rescued(state: State, window: Tree) -> tuple[State, Tree]:
+def _rescued(state: State, window: Tree, *, patient: bool) -> tuple[State, Tree]:
     """Strays go on from where the other chains were, and their part of the window is forgotten."""
-    lost = strays(window)
+    lost = strays(window, patient=patient)
     if not lost.any():
         return state, window
     donors = np.arange(len(lost))
