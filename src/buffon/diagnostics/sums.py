@@ -29,20 +29,28 @@ def check_sums(counts: Array, sums: Array, squares: Array, constant: Array) -> S
         carrying = 1 / ((shares / total) ** 2).sum(axis=0)
     warnings = []
     if (flat := (total == 0) & ~constant).any():
-        warnings.append(
-            f"All {n:,} values were equal{_entries(flat)}, so the error shows as 0. Unless the function is constant, it "
-            f"differs only where no point fell, with a chance of up to {3 / n:.1g}. Use more points, narrower bounds or "
-            "importance sampling."
-        )
+        warnings.append(all_equal(n, flat))
     if (few := carrying < _FEWEST_CARRYING).any():
-        warnings.append(
-            f"A few points (about {np.min(carrying[few]):.0f} of {n:,}) carry the sum{_entries(few)}, so neither the value "
-            "nor its error can be trusted. The usual causes are a narrow peak, a rare event, or an infinite variance. "
-            "Use more points, narrower bounds, a change of variables or importance sampling."
-        )
+        warnings.append(few_carry(np.min(carrying[few]), n, few))
     return SumCheck(mean, np.sqrt(total / n / (n - 1)), warnings)
 
 
-def _entries(marked: Array) -> str:
+def all_equal(n: int, marked: Array) -> str:
+    return (
+        f"All {n:,} values were equal{entries(marked)}, so the error shows as 0. Unless the function is constant, it "
+        f"differs only where no point fell, with a chance of up to {3 / n:.1g}. Use more points, narrower bounds or "
+        "importance sampling."
+    )
+
+
+def few_carry(count: float, n: int, marked: Array) -> str:
+    return (
+        f"A few points (about {count:.0f} of {n:,}) carry the sum{entries(marked)}, so neither the value "
+        "nor its error can be trusted. The usual causes are a narrow peak, a rare event, or an infinite variance. "
+        "Use more points, narrower bounds, a change of variables or importance sampling."
+    )
+
+
+def entries(marked: Array) -> str:
     places = [str(place) for place in np.argwhere(marked).tolist()]
     return f" in entry {', '.join(places[:4])}{' and others' * (len(places) > 4)}" if marked.ndim else ""

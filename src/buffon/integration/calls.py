@@ -4,18 +4,15 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, Literal
 
-import numpy as np
-
-from buffon.integration.integrand import Integrand, OverBox, OverDistribution, Simulated
-from buffon.integration.plain import plain_monte_carlo
+from buffon.integration.estimator import Estimator
+from buffon.integration.integrand import Form, OverBox, OverDistribution, Simulated
 from buffon.integration.region import Box
 from buffon.integration.tolerance import Goal
-from buffon.random.bits import Seed, root_key
+from buffon.random.bits import Seed
 from buffon.results.estimate import Estimate
-from buffon.runtime.function import restarting, route_of
-from buffon.runtime.settings import Compile, Settings, one_of
+from buffon.runtime.settings import Compile, Settings
 
-Method = Literal["auto", "mc"]
+Method = Literal["auto", "mc", "qmc", "vegas"]
 
 
 def integrate(
@@ -26,6 +23,8 @@ def integrate(
     rtol: float | None = None,
     atol: float | None = None,
     method: Method = "auto",
+    log: bool = False,
+    covariance: bool = False,
     max_evals: int | None = None,
     max_seconds: float | None = None,
     args: tuple[Any, ...] = (),
@@ -36,11 +35,15 @@ def integrate(
     compile: Compile = "auto",
     vectorized: bool = False,
 ) -> Estimate:
-    """The integral of `f(x)`, which gives a number or an array.
+    """The integral of `f(x)`, which gives a number or an array, real or complex.
 
     `bounds=(a, b)` makes `x` a number, and `[(a, b), ...]` a vector; ends may be infinite. For another region, return
-    0 outside it. With `n`, that many points are used. Otherwise the run goes on until
+    0 outside it. With `n`, at most and about that many calls are made. Otherwise the run goes on until
     `stderr <= max(atol, rtol * abs(value))` in every entry; by default `rtol` is 1e-3.
+
+    `method` is `"mc"` (independent points), `"qmc"` (scrambled Sobol points), `"vegas"` (vegas+), or `"auto"`: Sobol
+    points, under an adaptive map if that does better. With `log=True`, `f` gives the log of the integrand, and the
+    result is the log of the integral. `covariance=True` gives the result a `.covariance` between its entries.
 
     >>> import buffon
     >>> area = buffon.integrate(lambda x: x @ x < 1, [(-1, 1), (-1, 1)], rng=1)
@@ -48,13 +51,9 @@ def integrate(
     True
     """
     settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
-    one_of("method", method, ("auto", "mc"))
-    goal, box = Goal.checked(n, rtol, atol, max_evals), Box.checked(bounds)
-    integrand = OverBox(f, box, settings)
-    if box.sign == 0:
-        zero = np.zeros_like(integrand.function.example)
-        return Estimate(zero, zero, n_evals=0, reason=route_of(integrand.functions), method="an empty region")
-    return _estimate(integrand, goal, rng, settings)
+    estimator = Estimator(method, Goal.checked(n, rtol, atol, max_evals), covariance, settings)
+    form, box = Form.checked(log=log), Box.checked(bounds, log=log)
+    return estimator.estimate(lambda form: OverBox(f, box, form, settings), form, rng)
 
 
 def expect(
@@ -65,6 +64,10 @@ def expect(
     rtol: float | None = None,
     atol: float | None = None,
     method: Method = "auto",
+    antithetic: bool = False,
+    control_means: Any = None,
+    log: bool = False,
+    covariance: bool = False,
     max_evals: int | None = None,
     max_seconds: float | None = None,
     args: tuple[Any, ...] = (),
@@ -76,7 +79,11 @@ def expect(
     vectorized: bool = False,
 ) -> Estimate:
     """The mean of `h(x)` for `x` from `dist`: a frozen SciPy distribution, a list or dict of those, a pair of functions
-    `(draw(rng), log_q(x))`, or any object with `rvs`. The other arguments are those of `integrate`.
+    `(draw(rng), log_q(x))`, or any object with `rvs`.
+
+    `antithetic=True` pairs each draw with the one at the opposite quantiles. With `control_means`, `h` returns
+    `(value, *controls)`, where the controls have those means. The other arguments are those of `integrate`; `"auto"` is
+    `"mc"` for a distribution whose quantiles have no closed form.
 
     >>> import buffon
     >>> from scipy import stats
@@ -85,9 +92,9 @@ def expect(
     True
     """
     settings = Settings.checked(args, threads, compile, vectorized, progress, max_seconds, executor)
-    one_of("method", method, ("auto", "mc"))
-    goal = Goal.checked(n, rtol, atol, max_evals)
-    return _estimate(OverDistribution(h, dist, settings), goal, rng, settings)
+    estimator = Estimator(method, Goal.checked(n, rtol, atol, max_evals), covariance, settings)
+    form = Form.checked(log, antithetic, control_means)
+    return estimator.estimate(lambda form: OverDistribution(h, dist, form, settings), form, rng)
 
 
 def simulate(
@@ -96,6 +103,10 @@ def simulate(
     n: int | None = None,
     rtol: float | None = None,
     atol: float | None = None,
+    antithetic: bool = False,
+    control_means: Any = None,
+    log: bool = False,
+    covariance: bool = False,
     max_evals: int | None = None,
     max_seconds: float | None = None,
     args: tuple[Any, ...] = (),
@@ -107,7 +118,8 @@ def simulate(
 ) -> Estimate:
     """The mean of `f(rng)`, which runs one experiment with the methods of `numpy.random.Generator`.
 
-    The other arguments are those of `integrate`.
+    `antithetic=True` runs each experiment again with its uniform, integer, exponential and symmetric draws mirrored.
+    The other arguments are those of `expect`.
 
     >>> import buffon
     >>> sevens = buffon.simulate(lambda rng: rng.integers(1, 7) + rng.integers(1, 7) == 7, n=10**6, rng=1)
@@ -115,10 +127,6 @@ def simulate(
     True
     """
     settings = Settings.checked(args, threads, compile, False, progress, max_seconds, executor)
-    goal = Goal.checked(n, rtol, atol, max_evals)
-    return _estimate(Simulated(f, settings), goal, rng, settings)
-
-
-def _estimate(integrand: Integrand, goal: Goal, rng: Seed, settings: Settings) -> Estimate:
-    key = root_key(rng)
-    return restarting(lambda: plain_monte_carlo(integrand, goal, key, settings))
+    estimator = Estimator("mc", Goal.checked(n, rtol, atol, max_evals), covariance, settings)
+    form = Form.checked(log, antithetic, control_means)
+    return estimator.estimate(lambda form: Simulated(f, form, settings), form, rng)

@@ -15,20 +15,19 @@ from buffon.compiler.program import Rows, halt_if
 from buffon.compiler.trees import Tree, map_leaves
 from buffon.compiler.values import Value, elementwise
 from buffon.diagnostics.sums import SumCheck, check_sums
-from buffon.integration.integrand import Integrand
+from buffon.integration.integrand import Integrand, exponential
+from buffon.integration.outcome import Outcome
 from buffon.integration.tolerance import Goal
 from buffon.random.bits import seed
 from buffon.random.stream import Stream
-from buffon.results.estimate import Estimate
-from buffon.runtime.function import CHECKED_POINTS, route_of
+from buffon.runtime.function import CHECKED_POINTS
 from buffon.runtime.lanes import Lanes
-from buffon.runtime.points import brief, take_points
+from buffon.runtime.points import take_points
 from buffon.runtime.run import Progress, run
 from buffon.runtime.settings import Settings
 
 _SLOTS = 1024
 _FIRST_CHECK = 4096  # calls before a tolerance may end a run
-_MAX_EVALS = {True: 10**9, False: 10**7}  # by default, compiled and not
 
 
 class Slots(NamedTuple):
@@ -46,21 +45,23 @@ class State(NamedTuple):
     history: tuple[tuple[int, Array, Array], ...] = ()
 
 
-def plain_monte_carlo(integrand: Integrand, goal: Goal, key: Array, settings: Settings) -> Estimate:
-    job = _Job(integrand, goal, settings)
+def plain_monte_carlo(
+    integrand: Integrand, goal: Goal, budget: int, level: Array | None, key: Array, settings: Settings
+) -> Outcome:
+    """`level` is what to take from the integrand's values, if those are logs."""
+    job = _Job(integrand, goal, budget, level, settings)
     state = job.start(key)
     integrand.check(state.slots.words[:CHECKED_POINTS])
     state, finished = run(job, state, settings)
     integrand.check(state.slots.words[-CHECKED_POINTS:])
-    return job.result(state, finished)
+    return job.outcome(state, finished)
 
 
 class _Job:
-    def __init__(self, integrand: Integrand, goal: Goal, settings: Settings) -> None:
-        self.integrand, self.goal, self.settings = integrand, goal, settings
-        self.limit = goal.n or goal.max_evals or _MAX_EVALS[route_of(integrand.functions) is None]
+    def __init__(self, integrand: Integrand, goal: Goal, limit: int, level: Array | None, settings: Settings) -> None:
+        self.integrand, self.goal, self.limit, self.level, self.settings = integrand, goal, limit, level, settings
         self.slots = min(
-            self.limit, int(np.clip(2**22 // max(integrand.function.example.size, 1), 64, _SLOTS))
+            self.limit, int(np.clip(2**22 // max(integrand.example.size, 1), 64, _SLOTS))
         )
         self.lanes = Lanes(functools.partial(self._add, False), threads=settings.threads, registers=2)
 
@@ -69,23 +70,19 @@ class _Job:
         (steps, offset, scale), (words, sums, squares) = shared, slot
         rng = Stream(words)
         for _ in range(steps):
-            value, point = self.integrand.draw(rng)
+            given, point = self.integrand.draw(rng)
+            value = given if self.level is None else exponential(given, self.level)
             if strict:
-                halt_if(~np.all(np.isfinite(value)), self._refuse, (value, point))
+                halt_if(~np.all(np.isfinite(value)), self._refuse, (given, point))
             deviation = elementwise("fma", value, scale, offset)
             sums, squares = sums + deviation, elementwise("fma", deviation, deviation, squares)
         return Slots(np.stack(rng.words), sums, squares)
 
     def _refuse(self, evidence: Tree) -> NoReturn:
-        value, point = take_points(evidence, 0)
-        place = "for one of its draws" if point is None else f"at {brief(point)}"
-        raise ValueError(
-            f"{self.integrand.function.name} gave {brief(value)} {place}, so the mean is undefined. Return 0 outside the "
-            "region, and write the function so that it does not overflow far out."
-        )
+        self.integrand.refuse(*take_points(evidence, 0))
 
     def start(self, key: Array) -> State:
-        shape = self.integrand.function.example.shape
+        shape = self.integrand.example.shape
         zeros = np.zeros((self.slots, *shape))
         slots = Slots(seed(key, 0, np.arange(self.slots)), zeros, zeros)
         return State(slots, np.zeros(shape), np.ones(shape), aim=self.slots)
@@ -111,9 +108,11 @@ class _Job:
         state = _centred(state) if state.count == self.slots else state
         return self._review(state) if state.count == state.aim else state
 
+    def _counts(self, state: State) -> Array:
+        return np.asarray(state.count // self.slots + (np.arange(self.slots) < state.count % self.slots))
+
     def _summary(self, state: State) -> tuple[Array, Array, SumCheck]:
-        counts = state.count // self.slots + (np.arange(self.slots) < state.count % self.slots)
-        check = check_sums(counts, state.slots.sums, state.slots.squares, self.integrand.constant)
+        check = check_sums(self._counts(state), state.slots.sums, state.slots.squares, self.integrand.constant)
         factor = self.integrand.factor
         return (
             (state.shift + check.mean / state.scale) * factor,
@@ -122,10 +121,7 @@ class _Job:
         )
 
     def _shortfall(self, state: State, value: Array, stderr: Array) -> float:
-        """How many times too large the worst error is."""
-        allowed = self.goal.allowed(value, stderr, stderr * np.sqrt(state.count))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return float(np.max(np.where(stderr > 0, stderr / allowed, 0), initial=0))
+        return self.goal.shortfall(value, stderr, stderr * np.sqrt(state.count))
 
     def _review(self, state: State) -> State:
         """Note the estimate, and decide how far to go before the next look."""
@@ -138,27 +134,18 @@ class _Job:
         aim = min(-(-int(state.count * growth) // self.slots) * self.slots, self.limit)
         return state._replace(aim=aim, history=(*state.history, (state.count, value, stderr)))
 
-    def result(self, state: State, finished: bool) -> Estimate:
+    def outcome(self, state: State, finished: bool) -> Outcome:
         value, stderr, check = self._summary(state)
-        doubts = list(check.warnings)
-        if not finished:
-            doubts.append(
-                f"max_seconds={self.settings.max_seconds:g} ended the run after {state.count:,} calls."
-            )
-        elif self.goal.n is None and (shortfall := self._shortfall(state, value, stderr)) > 1:
-            doubts.append(
-                f"max_evals={self.limit:,} ended the run with an error {shortfall:.3g} times the tolerance. "
-                "Raise max_evals or the tolerance; for a value near 0, give atol."
-            )
-        return Estimate(
-            value,
-            stderr,
-            n_evals=state.count,
-            reason=route_of(self.integrand.functions),
-            warnings=doubts,
-            method="plain Monte Carlo",
-            dof=state.count - 1,
-            running=tuple(np.array(column) for column in zip(*state.history)),
+        return Outcome(
+            [*(entry for entry in state.history if entry[0] < state.count), (state.count, value, stderr)],
+            state.slots.sums - np.multiply.outer(self._counts(state), check.mean),
+            state.count,
+            state.count - 1,
+            self._shortfall(state, value, stderr),
+            finished,
+            "plain Monte Carlo",
+            check.warnings,
+            level=self.level,
         )
 
 

@@ -1,6 +1,6 @@
 """When an estimate is good enough."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from buffon.compiler.graph import Array
 from buffon.runtime.settings import positive_number, whole_number
 
 DEFAULT_RTOL = 1e-3
+_MAX_EVALS = {True: 10**9, False: 10**7}  # by default, compiled and not
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,8 @@ class Goal:
     rtol: float
     atol: float
     max_evals: int | None
-    is_default: bool
+    allows_zero: bool
+    is_complex: bool = False  # whether the last axis of a value holds a real and an imaginary part
 
     @classmethod
     def checked(cls, n: Any, rtol: Any, atol: Any, max_evals: Any) -> "Goal":
@@ -43,12 +45,23 @@ class Goal:
             rtol is None and atol is None,
         )
 
-    def allowed(self, value: Array, stderr: Array, spread: Array) -> Array:
-        """The largest standard error that will do. `spread` is the standard deviation of single values.
+    def for_logs(self) -> "Goal":
+        """An absolute error in the log of an integral is a relative one in the integral."""
+        return replace(self, rtol=max(self.rtol, self.atol), atol=0.0, allows_zero=False)
+
+    def limit(self, compiled: bool) -> int:
+        """The most calls that may be made."""
+        return self.n or self.max_evals or _MAX_EVALS[compiled]
+
+    def shortfall(self, value: Array, stderr: Array, spread: Array) -> float:
+        """How many times too large the worst error is. `spread` is the typical deviation of single values.
 
         No relative tolerance can be met for a mean of zero. By default, one that cannot be told from zero is
         measured against the spread instead.
         """
-        size = np.where(self.is_default & (np.abs(value) < 4 * stderr), spread, np.abs(value))
-        allowed: Array = np.maximum(self.atol, self.rtol * size)
-        return allowed
+        if self.is_complex:
+            value, stderr, spread = (np.hypot.reduce(part, axis=-1) for part in (value, stderr, spread))
+        size = np.where(self.allows_zero & (np.abs(value) < 4 * stderr), spread, np.abs(value))
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            ratios = np.where(stderr > 0, stderr / np.maximum(self.atol, self.rtol * size), 0)
+        return float(np.max(ratios, initial=0))

@@ -49,6 +49,20 @@ def for_loop(count: int, body: Callable[[Value], object], *, unroll: int = 4) ->
             body(k)
 
 
+def range_loop(start: Value, stop: Value, body: Callable[[Value], object]) -> None:
+    """`for k in range(start, stop): body(k)`, where the ends may be traced."""
+
+    def step(k: Value) -> Value:
+        body(start + k)
+        return start + k + 1 < stop
+
+    if is_tracing():
+        loop(start < stop, step)
+    else:
+        for k in range(start, stop):
+            body(k)
+
+
 def writable(array: Value) -> Value:
     """A copy of `array` that can take traced values."""
     copy = cast(array, dtype_of(array))

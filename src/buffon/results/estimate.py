@@ -25,12 +25,14 @@ Running = tuple[Array, Array, Array]  # counts, and the values and standard erro
 
 
 def _plain(value: ArrayLike) -> Any:
-    array = np.array(value, float)
-    return array if array.ndim else float(array)
+    array = np.array(value, complex if np.iscomplexobj(value) else float)
+    return array if array.ndim else array.item()
 
 
 class Estimate(Result):
     """`.value` and its standard error `.stderr`: numbers, or arrays for an array-valued function.
+
+    The error of a complex value is real, and counts both parts. `.covariance` is None unless it was asked for.
 
     >>> f"{Estimate(3.14159, 0.0123)}"
     '3.142 ± 0.012'
@@ -48,8 +50,10 @@ class Estimate(Result):
         notes: Sequence[str] = (),
         dof: ArrayLike = math.inf,
         running: Running | None = None,
+        covariance: ArrayLike | None = None,
     ) -> None:
         self.value, self.stderr, self.dof = _plain(value), _plain(stderr), _plain(dof)
+        self.covariance = None if covariance is None else _plain(covariance)
         self._running = running
         super().__init__(n_evals, reason, warnings, method, notes)
 
@@ -63,6 +67,7 @@ class Estimate(Result):
             from scipy.special import stdtrit
 
             reach = -stdtrit(self.dof, (1 - level) / 2)
+        reach = reach * (1 + 1j if np.iscomplexobj(self.value) else 1)
         return _plain(self.value - reach * self.stderr), _plain(self.value + reach * self.stderr)
 
     def plot(self, kind: str | None = None, *, ax: Axes | None = None) -> Any:
@@ -87,6 +92,9 @@ class Estimate(Result):
             )
         return float(self.value)
 
+    def __complex__(self) -> complex:
+        return complex(self.value)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.value, dtype)
 
@@ -95,7 +103,7 @@ class Estimate(Result):
 
         def entry(index: Any) -> str:
             value, error = np.ravel(self.value)[index], np.ravel(self.stderr)[index]
-            return f"{value:{spec}} ± {error:{spec}}" if spec else with_error(float(value), float(error))
+            return f"{value:{spec}} ± {error:{spec}}" if spec else with_error(value.item(), float(error))
 
         indices = np.arange(np.size(self.value)).reshape(np.shape(self.value))
         return np.array2string(indices, separator=", ", threshold=20, formatter={"int": entry})
@@ -108,7 +116,7 @@ class Estimate(Result):
             return Body([])
         cells = [["", "value", "stderr"]]
         for k in shown_rows(self.value.size):
-            value, error = float(self.value.flat[k]), float(self.stderr.flat[k])
+            value, error = self.value.flat[k].item(), float(self.stderr.flat[k])
             name = entry_name("", self.value.shape, k)
             cells.append([name, to_precision(value, error), to_precision(error, error)])
         return Body(elided(cells, self.value.size))

@@ -17,6 +17,9 @@ Cells = list[list[str]]  # a header, then rows that each begin with their name
 
 def to_precision(value: float, error: float) -> str:
     """`value` down to the second significant digit of `error`."""
+    if isinstance(value, complex):
+        sign = "-" if value.imag < 0 else "+"
+        return f"({to_precision(value.real, error)}{sign}{to_precision(abs(value.imag), error)}j)"
     if not (math.isfinite(value) and 0 < error < math.inf):
         return f"{value:.15g}"
     last = int(f"{error:.1e}".partition("e")[2]) - 1

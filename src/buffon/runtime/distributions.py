@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from buffon.compiler.values import Value
+from buffon.random.quantiles import QuantileMap
 from buffon.random.stream import Stream
 from buffon.runtime.points import Point, brief
 from buffon.runtime.scipy_objects import Member, frozen
@@ -64,6 +65,26 @@ class _Independent(Distribution):
     def log_density(self, x: Point) -> Value:
         first, *rest = (part.log_density(x[key]) for key, part in self.parts)
         return sum(rest, first)
+
+    def _assemble(self, draws: list[Value]) -> Point:
+        """A point, from a draw of each part."""
+        return {key: draw for (key, _), draw in zip(self.parts, draws)}
+
+    def quantile_map(self) -> QuantileMap | None:
+        return self._joined([found for _, part in self.parts if (found := part.quantile_map())])
+
+    def normal_map(self) -> QuantileMap | None:
+        return self._joined([found for _, part in self.parts if (found := part.normal_map())])
+
+    def _joined(self, maps: list[QuantileMap]) -> QuantileMap | None:
+        if len(maps) < len(self.parts):
+            return None
+        ends = np.cumsum([part.dimension for part in maps]).tolist()
+
+        def point(unit: Value) -> Point:
+            return self._assemble([part.point(unit[end - part.dimension : end]) for part, end in zip(maps, ends)])
+
+        return QuantileMap(ends[-1], point)
 
 
 class _Dict(_Independent):

@@ -42,14 +42,19 @@ class Lanes:
     ) -> None:
         self.function, self.threads, self.registers = function, threads, registers
         self.program: Program | None = None
+        self.swaps: dict[Any, Any] = {}  # data, ports and sites that stand in for the program's own
+
+    def _traced(self, state: Tree, shared: Tree, rows: Tree) -> Program:
+        return Program(self.function, state, shared, rows)
 
     def __call__(self, state: Tree, shared: Tree = None, rows: Tree = None) -> Tree:
         """The results, with lanes along axis 0. `state` is left as it was."""
-        program = self.program = self.program or Program(self.function, state, shared, rows)
+        program = self.program = self.program or self._traced(state, shared, rows)
         count = len(next(leaves((state, rows))))
         variants: list[Callable[[], Variant]] = [lambda: program.fast, program.with_evidence]
         for variant in variants:
             launch = _Launch(variant(), count, self._width(program, count), program.suspends)
+            launch.outside = [self.swaps.get(thing, thing) for thing in launch.outside]
             map_leaves(launch.give, (program.state, program.shared), (state, shared))
             map_leaves(launch.bind, program.rows, rows)
             if launch.run(self.threads):

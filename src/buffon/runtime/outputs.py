@@ -12,6 +12,10 @@ from buffon.compiler.values import Value, cast, dtype_of, is_traced, operand, sh
 from buffon.runtime.points import brief
 
 
+class IsComplex(TypeError):
+    """A function gave complex numbers where real ones were expected."""
+
+
 def _numbers(value: Any, name: str) -> Value:
     if is_traced(value) and not isinstance(value, dict):
         return operand(value)
@@ -21,7 +25,7 @@ def _numbers(value: Any, name: str) -> Value:
     except (TypeError, ValueError):
         array = np.array(None)
     if array.dtype.kind == "c":
-        raise TypeError(f"{name} must return real numbers; it returned the complex {brief(value)}.")
+        raise IsComplex(f"{name} must return real numbers; it returned the complex {brief(value)}.")
     if array.dtype.kind not in "biuf":
         hint = " Is a `return` missing?" if value is None else ""
         raise TypeError(
@@ -45,6 +49,14 @@ class Reals(Output):
 
     def convert(self, value: Any, name: str) -> Tree:
         return cast(_numbers(value, name), FLOAT)
+
+
+class ComplexParts(Output):
+    """A number or an array, with its real and imaginary parts along a new last axis."""
+
+    def convert(self, value: Any, name: str) -> Tree:
+        parts = (value, 0.0 * value) if is_traced(value) else (np.real(value), np.imag(value))
+        return np.stack([Reals().convert(part, name) for part in parts], axis=-1)
 
 
 class LogDensity(Output):

@@ -15,6 +15,8 @@ from buffon.compiler.trees import leaves, map_leaves
 from buffon.compiler.values import Value, dtype_of
 from buffon.random.bits import numpy_generator, seed
 from buffon.random.families import MULTIVARIATE, UNIVARIATE
+from buffon.random.normal_maps import by_scipy, from_normals
+from buffon.random.quantiles import QuantileMap, multivariate_normal_map, standard_quantile
 from buffon.random.stream import Stream
 from buffon.runtime.function import CHECKED_POINTS, UserFunction, restarting
 from buffon.runtime.outputs import LogDensity, Output, Reals
@@ -53,6 +55,14 @@ class Distribution(ABC):
     @abstractmethod
     def check(self, points: Point) -> None:
         """`UserFunction.check` for each of `functions`, given a batch of draws."""
+
+    def quantile_map(self) -> QuantileMap | None:
+        """Draws as a function of uniforms, if there is a closed form for that."""
+        return None
+
+    def normal_map(self) -> QuantileMap | None:
+        """Draws as a function of standard normals, if the quantiles are known."""
+        return None
 
 
 class Pair(Distribution):
@@ -109,6 +119,8 @@ class _Object(Distribution):
         route = settings.compile if users else settings.compile or "auto"
         self._settings = replace(settings, args=(), vectorized=True, compile=route)
         self._density: UserFunction | None = None
+        self._python_quantiles: list[_PythonDraws] = []
+        self._must_compile = settings.compile is True
 
     @functools.cached_property
     def example(self) -> Point:
@@ -126,7 +138,7 @@ class _Object(Distribution):
 
     @property
     def functions(self) -> list[Any]:
-        return [*self._python_draws(), *([self._density] if self._density else [])]
+        return [*self._python_draws(), *self._python_quantiles, *([self._density] if self._density else [])]
 
     def _python_draws(self) -> list[_PythonDraws]:
         kind = getattr(getattr(self._spec, "dist", None), "name", None) or type(self._spec).__name__
@@ -150,6 +162,25 @@ class _Object(Distribution):
 
     def draw(self, rng: Stream) -> Point:
         return call_python(self._serve, rng.spawn(), self.example)
+
+    def normal_map(self) -> QuantileMap | None:
+        if class_name(self._spec) == "multivariate_normal_frozen":
+            return multivariate_normal_map(self._spec.mean, self._spec.cov, lambda normal: normal)
+        member, example = Member.of(self._spec, self._name), self.example
+        if member and (formula := from_normals(member.family.name)):
+            return QuantileMap(
+                example.size, lambda z: _placed(member, formula(np.reshape(z, example.shape), *member.shapes))
+            )
+        if self._must_compile or not inherits(self._spec, "rv_frozen"):
+            return None
+
+        def point(normals: Value) -> Point:
+            reason = f"the quantiles of {self._spec.dist.name} come from its own methods, in Python"
+            self._python_quantiles = [_PythonDraws(self._name, reason)]
+            serve = functools.partial(by_scipy, self._spec, example.dtype)
+            return call_python(serve, np.reshape(normals, example.shape), example)
+
+        return QuantileMap(example.size, point)
 
     def log_density(self, x: Point) -> Value:
         if self._density is None:
@@ -190,6 +221,18 @@ class _Tabled(_Object):
     def draw(self, rng: Stream) -> Point:
         return self._draw(rng)
 
+    def quantile_map(self) -> QuantileMap | None:
+        if class_name(self._spec) == "multivariate_normal_frozen":
+            return multivariate_normal_map(self._spec.mean, self._spec.cov)
+        member = Member.of(self._spec, self._name)
+        quantile = member and standard_quantile(member.family.name)
+        if not member or not quantile:
+            return None
+        return QuantileMap(
+            math.prod(member.shape),
+            lambda unit: _placed(member, quantile(np.reshape(unit, member.shape), *member.shapes)),
+        )
+
 
 class _Dirichlet(_Tabled):
     def log_density(self, x: Point) -> Value:
@@ -203,7 +246,10 @@ class _Dirichlet(_Tabled):
 
 
 def _draw_member(member: Member, rng: Stream) -> Value:
-    standard = UNIVARIATE[member.family.name](rng, member.shape, *member.shapes)
+    return _placed(member, UNIVARIATE[member.family.name](rng, member.shape, *member.shapes))
+
+
+def _placed(member: Member, standard: Value) -> Value:
     return standard + member.loc.astype(INT) if member.discrete else member.loc + member.scale * standard
 
 

@@ -1,0 +1,84 @@
+"""The mean of a few independent replicates, each of many evenly spread points, and how far its error can be trusted.
+
+The spread of 16 replicates misses whatever happens in fewer than one of 16. Under evenly spread points such events can
+be most of the error, so the error is never taken to be less than what the integrand's tail and its jumps imply.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from buffon.compiler.graph import Array
+from buffon.diagnostics.sums import all_equal, entries, few_carry
+
+PEAKS = 49  # how many of the largest values are kept, to fit a tail to
+_FEWEST_CARRYING = 30  # points
+_HEAVIEST_TAIL = 0.55  # Pareto k; the variance is infinite from 0.5
+
+
+class ReplicateCheck(NamedTuple):
+    points: int
+    mean: Array
+    stderr: Array
+    spread: Array  # the mean absolute deviation of single values
+    warnings: list[str]
+    is_flat: bool  # whether all that is wrong is that some entry never varied
+    is_skewed: bool  # whether the error is that of a tail
+
+
+def check_replicates(
+    size: int, shift: Array, totals: Array, sizes: Array, peaks: Array, jump: Array, constant: Array
+) -> ReplicateCheck:
+    """Each replicate, along axis 0 of `totals`, has summed `size` deviations from `shift`.
+
+    `sizes` is the sum of all their absolute values, and `peaks` holds the largest of those in ascending order.
+    """
+    count, largest = len(totals), peaks[-1]
+    n, unit = count * size, np.where(largest > 0, largest, 1.0)
+    scaled = np.sort(totals / unit, axis=0)  # so that squares neither overflow nor vanish
+    seen = np.sqrt(count * scaled.var(axis=0, ddof=1)) * unit
+    shape, of_tail = _tail(peaks, count)
+    # Replicates that tie count whole points on one side of a step, and the next may fall on the other.
+    of_step = 1.5 * np.maximum(jump, largest * (np.diff(scaled, axis=0) < 1e-9).any(axis=0) * (shape < 1e-9))
+    mean = shift + totals.sum(axis=0) / n
+    rounding = 2.0**-53 * np.abs(mean) * (largest > 0)
+    stderr = np.maximum(np.maximum(np.maximum(seen, of_tail), of_step) / n, rounding)
+
+    flat, carrying = (largest == 0) & ~constant, np.where(largest > 0, sizes / unit, np.inf)
+    few = carrying < min(_FEWEST_CARRYING, n / 8)
+    dominant = of_tail > seen / 2
+    heavy = (shape > _HEAVIEST_TAIL) & dominant & ~few
+    warnings = [all_equal(n, flat)] if flat.any() else []
+    if few.any():
+        warnings.append(few_carry(np.min(carrying[few]), n, few))
+    if heavy.any():
+        warnings.append(
+            f"The values are heavy-tailed{entries(heavy)} (Pareto k {np.max(shape[heavy]):.2f}), so their variance may be "
+            "infinite and the error too small. The usual causes are a singularity, a slowly falling tail or a narrow "
+            "peak. Split the region there, or change variables."
+        )
+    is_flat = bool(flat.any()) and len(warnings) == 1
+    return ReplicateCheck(n, mean, stderr, sizes / n, warnings, is_flat, bool((dominant & (shape > 0.25)).any()))
+
+
+def _tail(peaks: Array, count: int) -> tuple[Array, Array]:
+    """Hill's estimate of the tail's shape, and the standard deviation that such a tail gives the sum.
+
+    Each replicate has one point in the last stratum of the tail, and that point decides most of its error.
+    """
+    if len(peaks) < PEAKS:
+        return np.zeros(peaks.shape[1:]), np.zeros(peaks.shape[1:])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shape = np.where(peaks[0] > 0, np.log(peaks[1:]).mean(axis=0) - np.log(peaks[0]), 0.0)
+    k = np.minimum(shape, 0.6)
+    return shape, np.sqrt(count) * peaks[-count] * k / (1 - k) / np.sqrt(np.maximum(1 - 2 * k, 0.2))
+
+
+def largest_jump(positions: Array, values: Array) -> Array:
+    """How far a function of one variable strays from the line between its neighbours, at most."""
+    order = np.argsort(positions)
+    x, y = positions[order], values[order].T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        along = np.nan_to_num((x[1:-1] - x[:-2]) / (x[2:] - x[:-2]))
+    strays = y[..., 1:-1] - y[..., :-2] - along * (y[..., 2:] - y[..., :-2])
+    return np.asarray(np.abs(strays).max(axis=-1, initial=0).T)

@@ -1,0 +1,116 @@
+"""What a *survey*, the recorded first stage of some replicates, teaches: a better map, and where the integrand is large."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from buffon.compiler.graph import Array
+from buffon.integration.adaptive_map import Map
+from buffon.integration.replicates import Replicates, units, weighted_values
+
+_WITNESSES = 16  # from each survey
+_NEAR = 2.0**10  # steps from one float to the next
+_UNSEEN = 4.0  # a value this many times the largest that a run has met is one that it knows nothing of
+
+
+class Witnesses(NamedTuple):
+    """The points that weighed most in surveys. A later map must not lose them. Entries are flattened."""
+
+    units: Array
+    log_values: Array  # of the integrand's absolute value
+    log_weights: Array  # each point's weight in its survey's mean
+    sources: Array  # the purpose of that survey
+
+
+def log_values(survey: Replicates) -> Array:
+    """Shaped (point, entry)."""
+    assert survey.records
+    values = survey.records.values.reshape(len(survey.records.values), -1)
+    with np.errstate(divide="ignore"):
+        return values if survey.level is not None else np.log(np.abs(values))
+
+
+def _log_terms(survey: Replicates) -> Array:
+    assert survey.records
+    with np.errstate(divide="ignore"):
+        return np.asarray(log_values(survey) + np.log(np.maximum(survey.records.weights, 0))[:, None])
+
+
+def _log_sizes(logs: Array) -> Array:
+    """One size for each point, to which all entries contribute alike whatever their units."""
+    if logs.shape[1] == 1:
+        return logs[:, 0]
+    sizes = np.exp(logs - np.nan_to_num(logs.max(axis=0), neginf=0.0))
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.linalg.norm(sizes / np.maximum(sizes.sum(axis=0), 1), axis=1)))
+
+
+def with_witnesses(known: Witnesses | None, survey: Replicates) -> Witnesses:
+    assert survey.records
+    sizes = _log_sizes(_log_terms(survey))
+    top = np.argpartition(sizes, -min(_WITNESSES, len(sizes)))[-_WITNESSES:]
+    with np.errstate(divide="ignore"):
+        weights = np.log(np.maximum(survey.records.weights[top], 0) / len(sizes))
+    places = units(survey, survey.records.cubes[top])
+    new = Witnesses(places, log_values(survey)[top], weights, np.full(len(top), survey.purpose))
+    return new if known is None else Witnesses(*map(np.concatenate, zip(known, new)))
+
+
+def _unseen(run: Replicates, witnesses: Witnesses) -> tuple[Array, Array, Array]:
+    """Where the witnesses lie before `run`'s map, the logs of their terms under it, and which of those it never met."""
+    assert run.sums
+    cubes, log_slopes = (witnesses.units, np.zeros(1)) if run.map is None else run.map.inverse(witnesses.units)
+    terms = witnesses.log_values + log_slopes[:, None]
+    with np.errstate(divide="ignore"):
+        largest = np.log(_UNSEEN * (run.sums.peaks[-1] + np.abs(run.shift))) + _level(run)
+    return cubes, terms, (terms > np.ravel(largest)) & (witnesses.sources != run.purpose)[:, None]
+
+
+def _level(run: Replicates) -> Array:
+    return np.asarray(0.0 if run.level is None else run.level)
+
+
+def overlooks(run: Replicates, witnesses: Witnesses) -> bool:
+    """Whether other surveys found more than twice `run`'s error in places that it has not reached."""
+    if (witnesses.sources == run.purpose).all():
+        return False
+    logs = witnesses.log_values + witnesses.log_weights[:, None] - np.ravel(_level(run))
+    masses = np.where(_unseen(run, witnesses)[2], np.exp(np.minimum(logs, 700)), 0)
+    return bool((masses.sum(axis=0) > 2 * np.ravel(run.checks[-1].stderr)).any())
+
+
+def is_unresolved(run: Replicates) -> bool:
+    """Whether more than the error lies in large values at points that floats can hardly tell from a bound."""
+    assert run.records
+    if run.map is None:
+        return False
+    near = np.stack([_NEAR * run.map.low, 1 - _NEAR * (1 - run.map.high)])
+    if (run.map.cubics[:, 1, 0] > _NEAR * near[0]).all() and (1 - run.map.cubics[:, -1, 0] > _NEAR * (1 - near[1])).all():
+        return False
+    places, slopes = run.map.apply(run.records.cubes)
+    crowded = (((places < near[0]) | (places > near[1])) & (slopes < 1 / _NEAR)).any(axis=1)
+    return bool((np.abs(weighted_values(run)[crowded]).sum(axis=0) / len(places) > run.checks[-1].stderr).any())
+
+
+def refined_map(survey: Replicates, current: Map, witnesses: Witnesses) -> Map:
+    """`current` is the survey's map, or the identity if it had none."""
+    assert survey.records
+    cubes, terms = survey.records.cubes, _log_terms(survey)
+    shares = np.broadcast_to(survey.design.shares(np.arange(len(cubes))), len(cubes))
+    terms = terms - np.log(shares)[:, None]
+    if (witnesses.sources != survey.purpose).any():
+        places, now, unseen = _unseen(survey, witnesses)
+        then = witnesses.log_values + witnesses.log_weights[:, None] + np.log(len(cubes))
+        lost = unseen.any(axis=1)
+        # In both halves of the sample, so that they do not pass for noise.
+        extras = places[lost], (now + then)[lost] / 2, np.ones(lost.sum())
+        cubes, terms, shares = (np.concatenate([x, own, x]) for x, own in zip(extras, (cubes, terms, shares)))
+    sizes = _log_sizes(terms)
+    return current.refined(cubes, sizes, shares) if sizes.max() > -np.inf else current
+
+
+def normalised_values(survey: Replicates) -> Array:
+    """Shaped (point, entry), without the design's weights, and with each entry's largest being 1."""
+    values = weighted_values(survey)
+    values = values.reshape(len(values), -1) / np.reshape(survey.design.shares(np.arange(len(values))), (-1, 1))
+    return np.asarray(values / np.maximum(np.abs(values).max(axis=0), 1e-300))
