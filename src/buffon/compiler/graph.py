@@ -99,6 +99,11 @@ def is_literal(node: Node) -> bool:
     return node.op == "const" and node.shape == () and node.dtype != FLOAT
 
 
+def is_fixed(where: Node) -> bool:
+    """Whether positions are the same whatever the inputs are, and so are known to be in range."""
+    return all(part.op in ("const", "ramp") for part in (where.args if where.op == "add" else (where,)))
+
+
 def listing(region: Region) -> tuple[str, list[Any]]:
     """The graph as text, which identifies its machine code, and the data and ports in order of mention."""
     names: dict[Any, str] = {}

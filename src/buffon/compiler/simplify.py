@@ -1,6 +1,6 @@
 """Rewrites that save work and keep values: see each function."""
 
-from buffon.compiler.graph import Node, Region
+from buffon.compiler.graph import Node, Region, is_fixed
 from buffon.compiler.primitives import ELEMENTWISE
 
 _WORTH_HOISTING = 4  # instructions for each element: cheaper arrays are fused into their readers
@@ -46,8 +46,7 @@ def _take_invariants(body: Region) -> list[Node]:
 def _is_harmless(node: Node) -> bool:
     """Whether a node can run where nothing has checked its operands."""
     if node.op == "take":
-        where = node.args[1]
-        return all(part.op in ("const", "ramp") for part in (where.args if where.op == "add" else (where,)))
+        return is_fixed(node.args[1])
     return node.op in ELEMENTWISE or node.op in ("reduce", "custom")
 
 

@@ -1,1 +1,5 @@
-"""Graph to machine code. Read `schedule.py`, then `lower.py`; `assembler.py` writes the LLVM text."""
+"""Graph to machine code.
+
+Read `schedule.py` and `rows.py`, which plan; then `arrays.py`, `sweeps.py` and `lower.py`, each built on the one before.
+`assembler.py` writes the LLVM text.
+"""

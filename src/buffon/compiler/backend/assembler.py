@@ -15,8 +15,8 @@ from contextlib import contextmanager
 class Module:
     """The functions of one program."""
 
-    def __init__(self, width: int) -> None:
-        self.width = width
+    def __init__(self, width: int, registers: int = 1) -> None:
+        self.width, self.registers = width, registers  # how many of those one wide value takes
         self.declarations: dict[str, str] = {}
         self.functions: dict[str, Code] = {}
         self.inlined = 0  # how many mathematical functions have been written out in place
@@ -133,8 +133,13 @@ class Code:
         if unroll or len(counts) <= 1:
             yield from (self.constant(index, "i") for index in counts)
             return
-        counter = Variable(self.constant(start, "i"))
-        with self.repeat(self.constant(True, "b"), lambda: counter.get() < stop):
+        yield from self.between(self.constant(start, "i"), self.constant(stop, "i"), step)
+
+    def between(self, start: Vec, stop: Vec, step: int) -> Iterator[Vec]:
+        """Likewise for ends that may be known only when the code runs."""
+        counter = Variable(start)
+        first = start < stop if stop.known is None else self.constant(True, "b")
+        with self.repeat(first, lambda: counter.get() < stop):
             index = counter.get()
             yield index
             counter.set(index + step)

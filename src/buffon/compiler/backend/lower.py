@@ -15,10 +15,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from buffon.compiler.backend.arrays import Arrays
 from buffon.compiler.backend.assembler import Code, Module, Vec, call
+from buffon.compiler.backend.rows import Rows, extent, members, row_axis
 from buffon.compiler.backend.schedule import Schedule
-from buffon.compiler.backend.storage import Buffer, Frame, Storage
+from buffon.compiler.backend.storage import Buffer, Frame, Storage, Target
+from buffon.compiler.backend.sweeps import Sweeps
 from buffon.compiler.graph import Node, Port, Region
 
 POOL = 0  # the table's row for scalar constants: thing `k` of the listing is word `k`
@@ -46,22 +47,14 @@ done:
 """
 
 
-def lower(graph: Region, outside: list[Any], width: int) -> tuple[str, int]:
+def lower(graph: Region, outside: list[Any], width: int, registers: int) -> tuple[str, int]:
     """The IR, and the bytes of frame that a group needs. `outside` comes from `graph.listing`."""
-    module = Module(width)
+    module = Module(width, registers)
     code = Code(module, "group", "internal i1 @group(ptr %table, ptr noalias %frame, i64 %first, i64 %lanes)")
     schedule = Schedule(graph)
     frame = Frame(code, schedule.small, suspends=any(node.op == "suspend" for node in graph.walk()))
     _Lowering(code, schedule, frame, outside).function(graph)
     return module.text() + _RUN.format(width=width), frame.bytes
-
-
-@dataclass(frozen=True)
-class _Target:
-    """Where a region's result belongs. If it is `shared`, lanes that are not running still need what it holds."""
-
-    buffer: Buffer
-    shared: bool
 
 
 @dataclass(frozen=True)
@@ -71,15 +64,19 @@ class _Offer:
     spare: set[Node]  # arrays that nothing reads after the node
     owned: set[Node]  # those that no other lane needs either
     targets: dict[
-        Node, _Target
+        Node, Target
     ]  # for values that are results of the region, where nothing else is still needed
 
 
-def _of_arrays(values: list[Node], targets: list[_Target]) -> dict[Node, _Target]:
+def _writes(node: Node, value: Node) -> bool:
+    return node.op == "put" and node.args[0] is value
+
+
+def _of_arrays(values: list[Node], targets: list[Target]) -> dict[Node, Target]:
     return {value: target for value, target in zip(values, targets) if value.shape}
 
 
-class _Lowering(Arrays):
+class _Lowering(Sweeps):
     def __init__(self, code: Code, schedule: Schedule, frame: Frame, outside: list[Any]) -> None:
         super().__init__(code, schedule, frame)
         self.numbers = {thing: number for number, thing in enumerate(outside)}
@@ -112,47 +109,82 @@ class _Lowering(Arrays):
                 f"switch i64 {code.do('load i64, ptr %frame', at_entry=True)}, label %finished [{cases}]"
             )
 
-    def region(self, region: Region, borrowed: set[Node], targets: dict[Node, _Target]) -> set[Node]:
+    def region(self, region: Region, borrowed: set[Node], targets: dict[Node, Target]) -> set[Node]:
         """Lower the nodes. `borrowed` values may be overwritten in active lanes, but their memory stays."""
-        read = {*region.results, *(value for node in region.nodes for value in self.schedule.dying[node])}
+        steps, dying = self.schedule.steps[region], self.schedule.dying
+        read = {
+            *region.results,
+            *(value for step in steps for node in members(step) for value in dying[node]),
+        }
         owned, borrowed = set[Node](), borrowed & read
         lent = {*(self.stored.get(value) for value in borrowed), *(t.buffer for t in targets.values())}
-        for node in region.nodes:
-            if node in self.schedule.fused:
-                continue
-            dying, made = self.schedule.dying[node], node.outputs or (node,)
-            spare = {value for value in dying if value.shape and (value in owned or value in borrowed)}
-            borrowed -= spare
-            ready = {value: targets[value] for value in made if value in targets}
-            busy = {self.stored.get(value) for value in borrowed} if ready else ()
-            ready = {value: target for value, target in ready.items() if target.buffer not in busy}
-            getattr(self, "_" + node.op, self._elementwise)(node, _Offer(spare, spare & owned, ready))
-            heirs = {self.stored.get(value): value for value in made}
-            for value in dying:
-                if value in owned and self.stored.get(value) not in heirs:
-                    self.frame.release(self.stored[value])
-            for storage, heir in heirs.items():
-                (borrowed if storage in lent else owned).add(heir)
+        for step in steps:
+            places: dict[Node, Target] = {}
+            dead: list[Storage] = []
+            unsafe = self._read_out_of_turn(step) if isinstance(step, Rows) else set()
+            for node in members(step):
+                made = node.outputs or (node,)
+                spare = {
+                    value for value in dying[node] if value.shape and (value in owned or value in borrowed)
+                }
+                borrowed -= spare
+                ready = {value: targets[value] for value in made if value in targets}
+                busy = {self.stored.get(value) for value in borrowed} if ready else ()
+                offer = _Offer(spare, spare & owned, {v: t for v, t in ready.items() if t.buffer not in busy})
+                if not isinstance(step, Rows):
+                    getattr(self, "_" + node.op, self._number)(node, offer)
+                elif node in step.kept:
+                    places[node] = self._place(node, offer, unsafe)
+                    self.stored[node] = places[node].buffer
+                heirs = {self.stored[value]: value for value in made if value in self.stored}
+                dead += [self.stored[v] for v in dying[node] if v in owned and self.stored[v] not in heirs]
+                for storage, heir in heirs.items():
+                    (borrowed if storage in lent else owned).add(heir)
+            if isinstance(step, Rows):
+                self.sweep(step, places)
+            for storage in dead:
+                self.frame.release(storage)
         return owned
 
-    def _elementwise(self, node: Node, offer: _Offer) -> None:
-        """An array goes straight to its target, or over an operand, unless that is still being read."""
-        if not node.shape:
-            self.stored[node] = self.frame.hold(self.compute(node, (), {}))
-            return
-        gathered = self.schedule.gathered(node)
-        unsafe = {self.stored.get(v) for v in offer.spare if v in gathered or v.shape != node.shape}
-        dying = (self._reusable(value, node, offer.owned) for value in self.schedule.dying[node])
-        choices = [*offer.targets.values(), *(_Target(buffer, False) for buffer in dying if buffer)]
-        target = next(
-            (choice for choice in choices if self._fits(choice.buffer, node) and choice.buffer not in unsafe),
-            None,
-        )
-        target = target or _Target(self.buffer_for(node), False)
-        self.stored[node] = self.evaluate(node, target.buffer, self.mask if target.shared else None)
+    def _number(self, node: Node, offer: _Offer) -> None:
+        self.stored[node] = self.frame.hold(self.compute(node, (), {}))
 
-    def _reduce(self, node: Node, offer: _Offer) -> None:
-        self.stored[node] = self.reduce(node)
+    def _read_out_of_turn(self, rows: Rows) -> set[Storage | None]:
+        """The memory of which a member reads other elements than the one that it is working on."""
+        unsafe: set[Node] = set()
+        for node in rows.members:
+            inner = node.args[node.op == "put" :]
+            unsafe |= self.schedule.gathered(node)
+            for value in set().union(*map(self.schedule.leaves, inner)):
+                if (
+                    value.shape != extent(node)
+                    or row_axis(node)
+                    or any(_writes(m, value) for m in rows.members)
+                ):
+                    unsafe.add(value)
+        return {self.stored.get(value) for value in unsafe}
+
+    def _place(self, node: Node, offer: _Offer, unsafe: set[Storage | None]) -> Target:
+        """An array goes straight to its target, or over an operand, unless that is still being read."""
+        if node.op == "put":
+            return self._base(
+                node, offer.spare if self.stored.get(node.args[0]) not in unsafe else set(), offer
+            )
+        if node.op == "reduce":
+            return Target(self.buffer_for(node), False)
+        dying = (self._reusable(value, node, offer.owned) for value in self.schedule.dying[node])
+        choices = [*offer.targets.values(), *(Target(buffer, False) for buffer in dying if buffer)]
+        usable = (
+            choice for choice in choices if self._fits(choice.buffer, node) and choice.buffer not in unsafe
+        )
+        return next(usable, None) or Target(self.buffer_for(node), False)
+
+    def _base(self, node: Node, spare: set[Node], offer: _Offer) -> Target:
+        base = node.args[0]
+        reused = self._reusable(base, node, spare)
+        if reused is None:
+            return Target(self.copy(base, self.buffer_for(node)), False)
+        return Target(reused, base not in offer.owned)
 
     def _fits(self, buffer: Buffer, value: Node) -> bool:
         form = value.size, value.dtype.kind, value in self.schedule.varying
@@ -166,11 +198,9 @@ class _Lowering(Arrays):
         )
 
     def _put(self, node: Node, offer: _Offer) -> None:
-        base = node.args[0]
-        reused = self._reusable(base, node, offer.spare)
-        target = reused or self.copy(base, self.buffer_for(node))
-        self.put(node, target, in_place=reused is not None)
-        self.stored[node] = target
+        target = self._base(node, offer.spare, offer)
+        self.put(node, target)
+        self.stored[node] = target.buffer
 
     def _narrowed(self, flags: Vec) -> Vec:
         mask = self.mask if flags.wide else None
@@ -195,7 +225,7 @@ class _Lowering(Arrays):
             shared = (output in inherited or bool(diverges and second_arm) for output in node.outputs)
             flags = self.frame.hold(self._narrowed(~self.element(test) if second_arm else self.element(test)))
             with self.code.when(flags.get()), self._under(flags, diverges):
-                targets = list(map(_Target, buffers, shared))
+                targets = list(map(Target, buffers, shared))
                 self._assign(arm.results, targets, self.region(arm, spare, _of_arrays(arm.results, targets)))
         self.stored.update(zip(node.outputs, buffers))
 
@@ -233,7 +263,7 @@ class _Lowering(Arrays):
                 break
         return value
 
-    def _assign(self, values: list[Node], targets: list[_Target], owned: set[Node]) -> None:
+    def _assign(self, values: list[Node], targets: list[Target], owned: set[Node]) -> None:
         """Copy a region's results to their places, all at once, and free what the region still holds."""
         earlier, buffers = {}, {target.buffer for target in targets}
         for value, target in zip(values, targets):
@@ -252,12 +282,12 @@ class _Lowering(Arrays):
         captured = {arg for inner in body.walk() for arg in inner.args}
         captured.update(r for inner in body.walk() for region in inner.regions for r in region.results)
         spare = offer.spare - captured - set(body.results)
-        targets: list[_Target] = []
+        targets: list[Target] = []
         for param, output, start in zip(body.params, node.outputs, node.args[1:]):
             reused = self._reusable(start, param, spare) if start.size > self.schedule.small else None
             reused = None if any(target.buffer is reused for target in targets) else reused
             shared = reused is not None or (diverges and output in self.schedule.read)
-            targets.append(_Target(reused or self.copy(start, self.buffer_for(param)), shared))
+            targets.append(Target(reused or self.copy(start, self.buffer_for(param)), shared))
         going = self.frame.allocate(1, "b", diverges)
         again = self._narrowed(self.element(node.args[0]).widened(diverges))
         going.set(None, again)

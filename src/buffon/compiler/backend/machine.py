@@ -67,7 +67,7 @@ def _build(graph: Region, text: str, outside: list[Any], width: int) -> MachineC
     key = cache.key_for(text, width, triple, cpu, features, llvm.llvm_version_info, llvmlite.__version__)
     entry = cache.read(key)
     if entry is None:
-        ir, frame_bytes = lower(graph, outside, width)
+        ir, frame_bytes = lower(graph, outside, width, max(width // register_width(), 1))
         entry = int(frame_bytes).to_bytes(_HEADER_BYTES) + _object_file(ir, machine)
         cache.write(key, entry)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)

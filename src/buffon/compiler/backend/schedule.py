@@ -1,7 +1,9 @@
 """Decides which values differ between lanes, which are fused into their readers, and when each is dead."""
 
+import math
 from collections import defaultdict
 
+from buffon.compiler.backend.rows import Rows, Step, arrange, extent, members
 from buffon.compiler.graph import INT, Node, Region
 from buffon.compiler.primitives import ELEMENTWISE
 
@@ -16,6 +18,9 @@ class Schedule:
         self.fused: set[Node] = set()  # computed inside the loop of whatever reads them
         self.read: set[Node] = set()
         self.dying: dict[Node, list[Node]] = defaultdict(list)  # the values that a node is the last to read
+        self.steps: dict[Region, list[Step]] = {}
+        self.reads: dict[Node, set[Node]] = {}  # the stored values that each stored node needs
+        self._captured: dict[Node, list[Node]] = {}  # by the regions of each node
         self._plan(graph)
         self._spread(graph)
         self.small = self._largest_unrolled(graph)  # arrays up to this size are candidates for registers
@@ -46,34 +51,61 @@ class Schedule:
         return sum(ELEMENTWISE[node.op].cost if node.op in ELEMENTWISE else 1 for node in seen)
 
     def _plan(self, region: Region) -> list[Node]:
-        """Work backwards through a region. Returns the values that it takes from outside."""
+        """Returns the values that a region takes from outside."""
+        for node in region.nodes:
+            self._captured[node] = [value for inner in node.regions for value in self._plan(inner)]
+        self._fuse(region)
+        stored = [node for node in region.nodes if node not in self.fused]
+        for node in stored:
+            self.reads[node] = set(self._captured[node]).union(*map(self.leaves, node.args))
+        self.steps[region] = list(arrange(stored, self))
+        needed = dict.fromkeys(region.results)
+        for step in reversed(self.steps[region]):
+            if isinstance(step, Rows):
+                step.divide(self, needed.keys())
+            for node in reversed(members(step)):
+                self.dying[node] = [value for value in self._in_order(node) if value not in needed]
+                needed.update(dict.fromkeys(self.dying[node]))
+        self.read.update(needed)
+        local = {*region.params, *region.nodes, *(out for node in region.nodes for out in node.outputs)}
+        return [value for value in needed if value not in local]
+
+    def _in_order(self, node: Node) -> dict[Node, None]:
+        """`reads[node]`, in an order that is the same in every process."""
+        found = dict.fromkeys(self._captured[node])
+        for arg in node.args:
+            found.update(self._in_order(arg) if arg in self.fused else {arg: None})
+        return found
+
+    def _fuse(self, region: Region) -> None:
+        """Work backwards. A node is fused if each of its elements is needed once, or if it only picks elements."""
         end = len(region.nodes)
-        readers: dict[Node, set[int]] = defaultdict(set, {result: {end} for result in region.results})
+        readers: dict[Node, set[int]] = defaultdict(set)
         stored = set(region.results)
         repeated: set[Node] = set()  # elements that are read more than once
         depth: dict[Node, int] = defaultdict(int)
+        written: dict[Node, int] = defaultdict(lambda: end)  # where an array may next be changed in place
         for position in reversed(range(end)):
             node = region.nodes[position]
             fuse = node not in stored and node.shape != () and depth[node] < _DEEPEST_FUSION
             once = len(readers[node]) == 1 and node not in repeated
             fuse = fuse and (_is_addressing(node) or (once and node.op in ELEMENTWISE))
+            if fuse and node.op == "take" and 2 * node.size <= node.args[0].size:
+                fuse = max(readers[node], default=0) <= written[node.args[0]]  # or the whole would be copied
             if fuse:
                 self.fused.add(node)
-            whole = [value for inner in node.regions for value in self._plan(inner)]
-            whole += node.args if node.regions else node.args[:1] if node.op in ("take", "put") else ()
+            whole = [
+                *self._captured[node],
+                *(node.args if node.regions else node.args[: node.op in ("take", "put")]),
+            ]
             stored.update(whole)
+            if node.op != "take":
+                written.update(dict.fromkeys(_changed(node, whole), position))
             for arg in (*node.args, *whole):
                 readers[arg] |= readers[node] if fuse else {position}
                 depth[arg] = max(depth[arg], depth[node] + 1 if fuse else 0)
-                if arg.size < _extent(node) or (fuse and node in repeated):
+                if arg.size < math.prod(extent(node)) or (fuse and node in repeated):
                     repeated.add(arg)
-        for value, positions in readers.items():
-            if positions:
-                self.read.add(value)
-                if max(positions) < end:
-                    self.dying[region.nodes[max(positions)]].append(value)
-        local = {*region.params, *region.nodes, *(out for node in region.nodes for out in node.outputs)}
-        return [value for value in readers if value not in local]
 
     def _spread(self, region: Region) -> None:
         varying = self.varying
@@ -113,6 +145,6 @@ def _has_ramp(node: Node) -> bool:
     return any(arg.op == "ramp" for arg in node.args)
 
 
-def _extent(node: Node) -> int:
-    """How many elements a node's loop visits."""
-    return node.args[1].size if node.op == "put" else node.size
+def _changed(node: Node, whole: list[Node]) -> list[Node]:
+    """Those of the arrays that a node needs whole which may become its results."""
+    return [value for value in whole if any(value.shape == made.shape for made in node.outputs or (node,))]

@@ -29,7 +29,7 @@ class Buffer:
     wide: bool
     fixed: bool = False  # the caller's data, which is never written
 
-    def _address(self, index: Vec | None) -> str:
+    def address(self, index: Vec | None) -> str:
         if index is None or index.known == 0:
             return self.pointer
         return self.code.offset(self.pointer, index * self.code.width if self.wide else index)
@@ -48,7 +48,7 @@ class Buffer:
         """An index that differs between lanes must be in range in all of them."""
         code = self.code
         if index is None or not index.wide:
-            return code.load(self._address(index), self.kind, self.wide, fixed=self.fixed)
+            return code.load(self.address(index), self.kind, self.wide, fixed=self.fixed)
         if self.size <= 4:
             value = self.get().widened()
             for k in range(1, self.size):
@@ -65,7 +65,7 @@ class Buffer:
             value = where(mask, value, self.get(index))
         value = value.widened(self.wide)
         if index is None or not index.wide:
-            code.store(self._address(index), value)
+            code.store(self.address(index), value)
         else:
             everywhere = code.flags(True), "splat (i1 true)"
             args = (value.type, value.ref), self._lane_addresses(index), everywhere
@@ -77,6 +77,14 @@ class Buffer:
 
 
 Storage = Register | Buffer
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a value belongs. If it is `shared`, lanes that are not running still need what it holds."""
+
+    buffer: Buffer
+    shared: bool
 
 
 class Frame:
