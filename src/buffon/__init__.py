@@ -4,12 +4,17 @@ from buffon import diagnostics
 from buffon.diagnostics.verdict import ReliabilityWarning
 from buffon.integration.calls import expect, integrate, simulate
 from buffon.integration.importance import importance
+from buffon.integration.probability import probability
 from buffon.mcmc.constraints import ordered, simplex
+from buffon.mcmc.enumeration import Enumerate
+from buffon.mcmc.evolution import DifferentialEvolution
 from buffon.mcmc.gibbs import gibbs
 from buffon.mcmc.metropolis import Independence, Metropolis
+from buffon.mcmc.nuts import NUTS
 from buffon.mcmc.random_walk import RandomWalk
 from buffon.mcmc.sample import sample
 from buffon.mcmc.slice import Slice
+from buffon.mcmc.tempering import Tempering
 from buffon.random.resampling import resample
 from buffon.results.chains import Chains
 from buffon.results.estimate import Estimate
@@ -18,8 +23,11 @@ from buffon.runtime.advice import PerformanceWarning
 from buffon.runtime.compiled import Compiled, compile
 
 __all__ = [
+    "NUTS",
     "Chains",
     "Compiled",
+    "DifferentialEvolution",
+    "Enumerate",
     "Estimate",
     "Independence",
     "Metropolis",
@@ -27,6 +35,7 @@ __all__ = [
     "RandomWalk",
     "ReliabilityWarning",
     "Slice",
+    "Tempering",
     "Weighted",
     "compile",
     "diagnostics",
@@ -35,6 +44,7 @@ __all__ = [
     "importance",
     "integrate",
     "ordered",
+    "probability",
     "resample",
     "sample",
     "simplex",

@@ -1,7 +1,7 @@
 """Whether importance weights can be trusted.
 
-Vehtari, Simpson, Gelman, Yao and Gabry (2024), Pareto smoothed importance sampling, JMLR 25(72). We use its
-diagnostic, and leave the weights as they are.
+Vehtari, Simpson, Gelman, Yao and Gabry (2024), Pareto smoothed importance sampling, JMLR 25(72). Its
+diagnostic is always used; its smoothing, which trades a little bias for less variance, only on request.
 """
 
 import math
@@ -79,15 +79,35 @@ def relative_weights(log_weights: Array) -> Array:
     return np.exp(weights, out=weights)
 
 
+def _tail_length(count: int) -> int:
+    return math.ceil(min(count / 5, 3 * math.sqrt(count)))
+
+
+def _tail(weights: Array) -> tuple[float, Array]:
+    """Where the tail starts, and by how much its weights exceed that, in ascending order."""
+    tail = _largest(weights, _tail_length(len(weights)) + 1)
+    cutoff = tail[0] or tail[tail > 0][0]  # a weight of 0 is no part of the tail
+    return cutoff, tail[tail > cutoff + 1e-12 * cutoff] - cutoff  # nor is rounding error
+
+
 def tail_shape(weights: Array) -> float:
     """Pareto k of weights whose largest is 1."""
-    length = math.ceil(min(len(weights) / 5, 3 * math.sqrt(len(weights))))
-    tail = _largest(weights, length + 1)
-    cutoff = tail[0] or tail[tail > 0][0]  # a weight of 0 is no part of the tail
-    excess = tail[tail > cutoff + 1e-12 * cutoff] - cutoff  # nor is rounding error
-    if len(excess) < _SHORTEST_TAIL:
-        return math.inf if length >= _SHORTEST_TAIL and weights.sum() < 2 else -math.inf
-    return _fit_shape(excess)
+    if len(excess := _tail(weights)[1]) < _SHORTEST_TAIL:
+        return math.inf if _tail_length(len(weights)) >= _SHORTEST_TAIL and weights.sum() < 2 else -math.inf
+    return _fit_pareto(excess)[0]
+
+
+def pareto_smoothed(log_weights: Array) -> Array:
+    """With the tail replaced by quantiles of the Pareto distribution that fits it, up to the largest weight."""
+    weights, smoothed = relative_weights(log_weights), log_weights.copy()
+    cutoff, excess = _tail(weights)
+    if (count := len(excess)) >= _SHORTEST_TAIL:
+        shape, scale = _fit_pareto(excess)
+        hazards = -np.log1p(-(np.arange(count) + 0.5) / count)
+        quantiles = cutoff + scale * np.expm1(shape * hazards) / shape
+        tail = np.argpartition(weights, -count)[-count:]
+        smoothed[tail[np.argsort(weights[tail])]] = np.log(np.minimum(quantiles, 1)) + log_weights.max()
+    return smoothed
 
 
 def _largest(values: Array, count: int) -> Array:
@@ -98,8 +118,8 @@ def _largest(values: Array, count: int) -> Array:
     return np.sort(values)[-count:]
 
 
-def _fit_shape(excess: Array) -> float:
-    """Zhang and Stephens' (2009) estimate from sorted values, drawn weakly towards 0.5 as in PSIS."""
+def _fit_pareto(excess: Array) -> tuple[float, float]:
+    """Zhang and Stephens' (2009) shape and scale. As in PSIS, the shape is drawn weakly towards 0.5."""
     count, points = len(excess), 30 + math.isqrt(len(excess))
     quartile = max(excess[int(count / 4 + 0.5) - 1], 1e-300)
     rates = 1 / excess[-1] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
@@ -107,7 +127,8 @@ def _fit_shape(excess: Array) -> float:
     shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
     profile = count * (np.log(-rates / shapes) - shapes - 1)
     rate = np.average(rates, weights=np.exp(profile - profile.max()))
-    return float((count * np.log1p(-rate * excess).mean() + 5) / (count + 10))
+    shape = float(np.log1p(-rate * excess).mean())
+    return (count * shape + 5) / (count + 10), float(-shape / rate)
 
 
 def pareto_k(log_weights: ArrayLike) -> Any:

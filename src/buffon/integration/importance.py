@@ -1,4 +1,6 @@
-"""Importance sampling: draws from a proposal, weighted by the ratio of the target's density to the proposal's."""
+"""Importance sampling: draws from a proposal, weighted by the ratio of the target's density to the
+proposal's.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -10,10 +12,12 @@ from buffon.compiler.frontend import traceable
 from buffon.compiler.graph import Array
 from buffon.compiler.program import Rows, halt_if
 from buffon.compiler.trees import Tree, leaves, map_leaves
+from buffon.compiler.values import Value
 from buffon.diagnostics.weights import check_weights
+from buffon.integration.adaptation import Adaptation, Adaptive, Guide, normalisation_warnings
 from buffon.mcmc.running import DEFAULT_ESS
 from buffon.mcmc.target import Tally, Target, nan_warnings
-from buffon.random.bits import Seed, root_key, seed
+from buffon.random.bits import Seed, numpy_generator, root_key, seed
 from buffon.random.stream import Stream
 from buffon.results.weighted import Weighted
 from buffon.runtime.distributions import as_distribution
@@ -22,7 +26,7 @@ from buffon.runtime.lanes import Lanes, from_rows, stored_dtype
 from buffon.runtime.memory import require_memory
 from buffon.runtime.points import Point, brief, take_points
 from buffon.runtime.run import Progress, run
-from buffon.runtime.settings import Compile, Settings, positive_number, whole_number
+from buffon.runtime.settings import Compile, Settings, one_of, positive_number, whole_number
 
 _SLOTS = 256
 _KEPT_NUMBERS = 2**25  # the default for `max_evals` is this over the size of a point
@@ -34,6 +38,7 @@ def importance(
     *,
     n: int | None = None,
     ess: float | None = None,
+    adapt: bool = False,
     max_evals: int | None = None,
     max_seconds: float | None = None,
     args: tuple[Any, ...] = (),
@@ -46,8 +51,13 @@ def importance(
 ) -> Weighted:
     """Weighted draws for the distribution whose log density, up to a constant, is `logp(x)`.
 
-    `proposal` is a distribution, as for `expect`. It must be normalised, cover the target's support, and should have
-    tails at least as heavy. With `n`, that many draws are made; otherwise enough for an ESS of `ess` (4,000).
+    `proposal` is a distribution, as for `expect`. It must be normalised, cover the target's support, and
+    should have tails at least as heavy. With `n`, that many draws are made; otherwise enough for an ESS of
+    `ess` (4,000).
+
+    With `adapt=True`, `proposal` is only the start: a mixture of Student t's is fitted to the target in
+    rounds, and then held fixed for the draws that are kept. The rounds count towards `n`, and use at most
+    half of it.
 
     >>> import buffon
     >>> from scipy import stats
@@ -62,9 +72,10 @@ def importance(
     goal = None if n is not None else DEFAULT_ESS if ess is None else positive_number("ess", ess)
     limit = None if max_evals is None else whole_number("max_evals", max_evals, least=2)
     limit = limit if n is None else whole_number("n", n, least=2)
+    one_of("adapt", adapt, (False, True))
     distribution = as_distribution(proposal, "proposal", settings.pointwise)
     target, key = Target(logp, distribution.example, settings), root_key(rng)
-    return restarting(lambda: _Job(target, distribution, goal, limit, settings).result(key))
+    return restarting(lambda: _Job(target, distribution, adapt, goal, limit, key, settings).result())
 
 
 class State(NamedTuple):
@@ -73,28 +84,52 @@ class State(NamedTuple):
     first: int  # where the stretch that is being filled starts
     count: int
     nans: int = 0
+    adaptation: Adaptation | None = None
+    spent: int = 0  # draws in finished rounds of adaptation, which are not kept
+    ratios: float = 0.0  # see `normalisation_warnings`
+
+    @property
+    def is_adapting(self) -> bool:
+        return self.adaptation is not None and not self.adaptation.done
 
 
 class _Job:
-    """Each slot fills its own run of a stretch of the records, which is how threads keep out of each other's way."""
+    """Each slot fills its own run of a stretch of the records, which is how threads keep out of each other's
+    way.
+    """
 
     def __init__(
-        self, target: Target, proposal: Any, ess: float | None, limit: int | None, settings: Settings
+        self,
+        target: Target,
+        proposal: Any,
+        adapt: bool,
+        ess: float | None,
+        limit: int | None,
+        key: Array,
+        settings: Settings,
     ) -> None:
         self.target, self.proposal, self.ess, self.settings = target, proposal, ess, settings
+        self.adaptive, self.key = Adaptive(proposal) if adapt else None, key
         self.size = 1 + sum(leaf.size for leaf in leaves(proposal.example))
         self.limit = limit or max(_KEPT_NUMBERS // self.size, int(10 * (ess or 0)))
         self.lanes = Lanes(self._fill, threads=settings.threads, registers=2)
 
+    def _draw(self, guide: Guide, rng: Stream) -> tuple[Point, Value, Value]:
+        if self.adaptive:
+            return self.adaptive.draw(guide, rng)
+        point = self.proposal.draw(rng)
+        return point, self.proposal.log_density(point), 1.0
+
     @traceable
-    def _fill(self, words: Array, clock: Tree, rows: Rows) -> Tree:
+    def _fill(self, words: Array, shared: Tree, rows: Rows) -> Tree:
+        (clock, guide), ratios = shared, 0.0
         rng, tally = Stream(words), Tally({"evaluations": 0, "nans": 0})
         for row in range(*clock):
-            point = self.proposal.draw(rng)
-            log_p, log_q = self.target(point, tally), self.proposal.log_density(point)
+            point, log_q, ratio = self._draw(guide, rng)
+            log_p, ratios = self.target(point, tally), ratios + ratio
             halt_if((log_p > -np.inf) & ~(log_q > -np.inf), _impossible, point)
             rows.write(row, (point, np.where(log_p > -np.inf, log_p - log_q, -np.inf)))
-        return np.stack(rng.words), tally.totals()["nans"]
+        return np.stack(rng.words), tally.totals()["nans"], ratios
 
     def _grown(self, state: State, count: int) -> State:
         require_memory(
@@ -107,7 +142,8 @@ class _Job:
         return state._replace(records=records, first=state.count)
 
     def progress(self, state: State) -> Progress:
-        return Progress(state.count, len(state.records[1]), "draws", state.count == len(state.records[1]))
+        done, total = state.spent + state.count, state.spent + len(state.records[1])
+        return Progress(done, total, "draws", done == total)
 
     def steps_left(self, state: State) -> int:
         return max((len(state.records[1]) - state.count) // _SLOTS, 1)
@@ -123,12 +159,12 @@ class _Job:
         rows = self._stretch(state)
         slots, length = rows[1].shape
         row = (state.count - state.first) // slots
-        words, nans = self.lanes(state.words[:slots], (row, row + steps), rows)
+        guide = state.adaptation and state.adaptation.guide
+        words, nans, ratios = self.lanes(state.words[:slots], ((row, row + steps), guide), rows)
         count = state.count + slots * steps
         first = count if row + steps == length else state.first
-        state = State(
-            np.concatenate([words, state.words[slots:]]), state.records, first, count, state.nans + nans.sum()
-        )
+        state = state._replace(words=np.concatenate([words, state.words[slots:]]), first=first, count=count)
+        state = state._replace(nans=state.nans + nans.sum(), ratios=state.ratios + ratios.sum())
         return self._review(state) if count == len(state.records[1]) else state
 
     def _ess(self, log_weights: Array) -> tuple[float, bool]:
@@ -136,28 +172,44 @@ class _Job:
         check = check_weights(log_weights) if (log_weights > -np.inf).any() else None
         return (check.ess, not check.warnings) if check else (0.0, False)
 
+    def _opened(self, state: State) -> State:
+        """With empty records: for another round of adaptation, or for the draws that are kept."""
+        state, left = state._replace(count=0, ratios=0.0), self.limit - state.spent
+        if self.adaptive and state.adaptation and state.is_adapting:
+            size = self.adaptive.round_size(self.limit)
+            if 2 * self.size <= size <= left - self.limit // 2:
+                return self._grown(state, size)
+            state = state._replace(adaptation=state.adaptation._replace(done=True))
+        return self._grown(state, left if self.ess is None else min(max(int(2 * self.ess), 1024), left))
+
     def _review(self, state: State) -> State:
-        if self.ess is None or state.count >= self.limit:
+        if self.adaptive and state.adaptation and state.is_adapting:
+            generator = numpy_generator(seed(self.key, 1, state.spent))
+            adaptation = self.adaptive.refit(state.adaptation, *state.records, generator)
+            return self._opened(state._replace(adaptation=adaptation, spent=state.spent + state.count))
+        left = self.limit - state.spent
+        if self.ess is None or state.count >= left:
             return state
         ess, sound = self._ess(state.records[1])
         if ess >= self.ess and sound:
             return state
-        return self._grown(
-            state, min(int(state.count * np.clip(1.1 * self.ess / max(ess, 1), 1.5, 8)), self.limit)
-        )
+        return self._grown(state, min(int(state.count * np.clip(1.1 * self.ess / max(ess, 1), 1.5, 8)), left))
 
-    def result(self, key: Array) -> Weighted:
-        first = self.limit if self.ess is None else min(max(int(2 * self.ess), 1024), self.limit)
-        state = self._grown(State(seed(key, 0, np.arange(_SLOTS)), None, 0, 0), first)
+    def result(self) -> Weighted:
+        adaptation = self.adaptive.start() if self.adaptive else None
+        state = self._opened(State(seed(self.key, 0, np.arange(_SLOTS)), None, 0, 0, adaptation=adaptation))
         state, finished = run(self, state, self.settings)
-        records, doubts = state.records, nan_warnings(int(state.nans))
+        if not state.count:  # time ran out as a round ended, and there must be draws to give
+            state = self.advance(state, 1)
+        records = state.records
+        doubts = nan_warnings(int(state.nans)) + normalisation_warnings(state.ratios, state.count)
         if not finished:
             rows = take_points(self._stretch(state), np.s_[:, : (state.count - state.first) // _SLOTS])
             records = map_leaves(
                 lambda whole, part: np.concatenate([whole[: state.first], *part]), records, rows
             )
             doubts.append(
-                f"max_seconds={self.settings.max_seconds:g} ended the run after {state.count:,} draws."
+                f"max_seconds={self.settings.max_seconds:g} ended the run after {state.spent + state.count:,} draws."
             )
         points, log_weights = from_rows(records[0], self.proposal.example), records[1]
         self.proposal.check(points)
@@ -174,10 +226,10 @@ class _Job:
         return Weighted(
             points,
             log_weights,
-            n_evals=state.count,
+            n_evals=state.spent + state.count,
             reason=route_of([self.target.function, *self.proposal.functions]),
             warnings=doubts,
-            method="importance sampling",
+            method="adaptive importance sampling" if self.adaptive else "importance sampling",
             log_density=self.target.on_draws,
             threads=self.settings.threads,
         )

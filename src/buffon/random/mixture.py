@@ -81,12 +81,19 @@ def _padded(mixture: Mixture, capacity: int) -> Mixture:
     return Mixture(mixture.used, mixture.dof, *map(pad, mixture[2:]))
 
 
+def of(weights: Array, means: Array, roots: Array, dof: float, capacity: int = CAPACITY) -> Mixture:
+    """The mixture with these components."""
+    units = np.abs(roots).max(axis=2, keepdims=True)
+    log_volumes = np.linalg.slogdet(roots / units)[1] + np.log(units).sum(axis=(1, 2))
+    inverses = np.linalg.inv(roots / units) / units.transpose(0, 2, 1)
+    peaks = np.log(weights) + _log_peak(dof, means.shape[1]) - log_volumes
+    parts = np.array(len(weights)), np.array(dof), weights, means, roots, inverses, peaks
+    return _padded(Mixture(*parts), capacity)
+
+
 def standard(size: int, capacity: int = CAPACITY) -> Mixture:
     """One unit component, to stand in until there is a fit."""
-    unit, dof = np.eye(size)[None], default_dof(size)
-    peak = np.array([_log_peak(dof, size)])
-    parts = np.ones(1), np.zeros((1, size)), unit, unit, peak
-    return _padded(Mixture(np.array(1), np.array(dof), *parts), capacity)
+    return of(np.ones(1), np.zeros((1, size)), np.eye(size)[None], default_dof(size), capacity)
 
 
 def default_dof(size: int) -> float:

@@ -13,7 +13,7 @@ from buffon.compiler.graph import Array
 from buffon.compiler.trees import Tree, map_leaves
 from buffon.diagnostics.columns import Columns
 from buffon.diagnostics.means import Mean
-from buffon.diagnostics.weights import check_weights, is_heavy_tailed
+from buffon.diagnostics.weights import check_weights, is_heavy_tailed, pareto_smoothed
 from buffon.random.bits import Seed
 from buffon.random.resampling import normalised, resample
 from buffon.results import plots
@@ -134,6 +134,19 @@ class Weighted(Sampled):
         mapped = self._copy_for_map(reason)
         mapped.samples = map_leaves(spread, values)
         return mapped
+
+    def smoothed(self) -> Weighted:
+        """The same points with Pareto smoothed weights, which vary less but make the evidence slightly low.
+
+        `.pareto_k` and `.warnings` stay those of the raw weights: smoothing does not rescue a poor proposal.
+        """
+        result = self._copy_for_map(self.reason)
+        for cached in ("weights", "_counted", "_mean_weight"):
+            vars(result).pop(cached, None)
+        result.log_weights, result._log_density = pareto_smoothed(self.log_weights), self._log_density
+        result.ess = 1 / float(result.weights @ result.weights)
+        result.notes.append("The weights are Pareto smoothed.")
+        return result
 
     def resample(self, n: int | None = None, *, method: str = "systematic", rng: Seed = None) -> Tree:
         """`n` equally weighted points in random order; by default as many as there are samples."""
