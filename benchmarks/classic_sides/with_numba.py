@@ -10,7 +10,8 @@ from harness import CORES, best_time
 
 
 def generators(count):
-    return numba.typed.List([np.random.Generator(np.random.SFC64(seed)) for seed in range(count)])
+    """One in four of those made, so that no two states share a cache line."""
+    return numba.typed.List([np.random.Generator(np.random.SFC64(seed)) for seed in range(4 * count)][::4])
 
 
 @numba.njit(parallel=True, fastmath=True)
