@@ -1,8 +1,10 @@
 """emcee, started in a small ball as its manual advises, and given the best of several burn-ins in hindsight.
 
-Its snooker move is left out: in 3.1.6 it is not a safe reference.
+Each ensemble runs for a set time, and its rate is scaled to the ESS asked for. The snooker move is left out:
+in 3.1.6 it is not a safe reference.
 """
 
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -10,11 +12,13 @@ import emcee
 import numpy as np
 from harness import CORES
 from posterior_sides.black_boxes import TARGETS
-from posterior_sides.measuring import draw_until, rated, survey
+from posterior_sides.measuring import rated, survey
 
-BURN_INS = (0.02, 0.06, 0.2, 0.5)  # shares of the run
-BATCH = 10  # kept steps
-LEAST_ESS = 10  # a walker: the estimate is about 1 even for walkers that have not moved
+from buffon.diagnostics import rhat
+
+BURN_INS = (0.03, 0.1, 0.3)  # shares of the run
+# So that a busy machine cannot cut short the two moves that matter most. The others are slow at each step.
+LEAST_STEPS = {"StretchMove": 4000, "DEMove": 2000}
 
 
 def ensemble(name, move, seed, *, ess, cap, per_call):
@@ -26,18 +30,23 @@ def ensemble(name, move, seed, *, ess, cap, per_call):
     ball = init + 0.01 * np.random.default_rng(seed).normal(size=(walkers, init.size))
     start = emcee.State(ball, random_state=np.random.RandomState(seed).get_state())
     steps = sampler.sample(start, iterations=None, thin_by=thin, store=False)
-    draws, seconds = draw_until(
-        max(ess, 3 * LEAST_ESS * walkers),
-        cap,
-        lambda: np.stack([next(steps).coords.copy() for _ in range(BATCH)], 1),
-    )
-    cost = walkers * thin * draws.shape[1] if per_call else seconds
+    kept, end = [], time.perf_counter() + cap
+    while thin * len(kept) < LEAST_STEPS.get(move, 100) or time.perf_counter() < end:
+        kept.append(next(steps).coords.copy())
+    draws = np.stack(kept, axis=1)
+    cost = walkers * thin * len(kept) if per_call else cap + time.perf_counter() - end
+    after = {share: draws[:, round(share * len(kept)) :] for share in BURN_INS}
     choices = [
-        rated(survey(draws[:, round(share * draws.shape[1]) :]), ess, share * cost, (1 - share) * cost)
-        for share in BURN_INS
+        rated(survey(rest), ess, share * cost, (1 - share) * cost)
+        for share, rest in after.items()
+        if has_mixed(rest)
     ]
-    mixed = [choice for choice in choices if choice["ess"] >= LEAST_ESS * walkers]
-    return max(mixed, key=lambda choice: choice["rate"], default=None)
+    return max(choices, key=lambda choice: choice["rate"], default=None)
+
+
+def has_mixed(draws):
+    """Bulk ESS alone is fooled by walkers that are stuck, or that are still spreading out from the ball."""
+    return np.all(rhat(draws) < 1.1)
 
 
 def line_rate(ess, cap):
