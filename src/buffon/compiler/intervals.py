@@ -1,7 +1,8 @@
 """Interval arithmetic over a graph, to prove that a function is minus infinity throughout a box.
 
-A value is a pair of arrays of bounds, with a batch of boxes along the last axis; one that is absent is unknown. NaN
-counts as whatever its operands' bounds suggest, so a proof of -inf means -inf or NaN.
+A value is a pair of arrays of bounds, with a batch of boxes along the last axis; one that is absent is unknown. A
+float lies within its bounds or is NaN, so a proof of -inf means -inf or NaN, and a comparison is proved true only of
+values that cannot be NaN.
 """
 
 import functools
@@ -27,6 +28,7 @@ def mentions_infinity(graph: Region) -> bool:
 def upper_bound(graph: Region, boxes: Sequence[Bounds]) -> Array:
     """The most that the graph's one result can be, with each parameter within its bounds."""
     walker = _Walker(max(64, *(param.size for param in graph.params)))
+    walker.numbers.update(graph.params)
     with np.errstate(all="ignore"):
         return walker.region(graph, boxes)[0][1]
 
@@ -101,15 +103,47 @@ _TRUTHS: dict[str, Callable[..., Bounds]] = {
 }
 
 
+_MAKE_NO_NAN = (
+    "negative",
+    "absolute",
+    "exp",
+    "maximum",
+    "minimum",
+    "where",
+    "broadcast",
+    "take",
+    "put",
+    "cast",
+)
+_ARITHMETIC = ("add", "subtract", "multiply", "divide")
+
+
+def _is_ordinary(node: Node) -> bool:
+    return node.op == "const" and bool(np.all(np.isfinite(node.attr) & (node.attr != 0)))
+
+
 class _Walker:
     def __init__(self, largest: int) -> None:
         self.largest = largest  # arrays of data are not worth following
         self.known: dict[Node, Bounds | None] = {}
+        self.numbers: set[Node] = set()  # floats that cannot be NaN
+
+    def is_number(self, node: Node) -> bool:
+        return (
+            node.dtype != FLOAT
+            or node in self.numbers
+            or (node.op == "const" and not np.isnan(node.attr).any())
+        )
+
+    def _gives_numbers(self, node: Node) -> bool:
+        op = node.attr[0] if node.op == "reduce" else node.op
+        is_safe = op in _MAKE_NO_NAN or (op in _ARITHMETIC and any(map(_is_ordinary, node.args)))
+        return is_safe and not (op == "put" and node.attr) and all(map(self.is_number, node.args))
 
     def get(self, node: Node) -> Bounds:
         if node.op in ("const", "ramp") and node.size <= self.largest:
             value = known_value(node).astype(float)[..., None]
-            return value, value
+            return np.fmax(value, -np.inf), np.fmin(value, np.inf)  # a NaN bound would pass for a proof
         low, high = (0.0, 1.0) if node.dtype == BOOL else (-np.inf, np.inf)
         return self.known.get(node) or (np.full(1, low), np.full(1, high))
 
@@ -120,19 +154,34 @@ class _Walker:
         self.known.update(zip(region.params, params))
         for node in region.nodes:
             if node.op == "cond":
-                test, arms = self.get(node.args[0]), [self.region(arm) for arm in node.regions]
-                self.known.update(zip(node.outputs, (_choose(test, *pair) for pair in zip(*arms))))
+                self._cond(node)
             elif node.op == "loop":
                 self.known.update(zip(node.outputs, self._loop(node) or [None] * len(node.outputs)))
             elif max(value.size for value in (node, *node.args)) <= self.largest:
                 bounds = self._node(node)
                 self.known[node] = bounds and (bounds[0] + 0.0, bounds[1] + 0.0)
+                self.numbers.update([node] * self._gives_numbers(node))
         return [self.get(result) for result in region.results]
+
+    def _cond(self, node: Node) -> None:
+        """Within each arm the test is known, which matters because `and` and `or` return it."""
+        test, arms = node.args[0], []
+        before = self.get(test)
+        for arm, truth in zip(node.regions, (1.0, 0.0)):
+            self.known[test] = np.full(1, truth), np.full(1, truth)
+            arms.append(self.region(arm))
+        self.known[test] = before
+        self.known.update(zip(node.outputs, (_choose(before, *pair) for pair in zip(*arms))))
+        results = zip(node.outputs, *(arm.results for arm in node.regions))
+        self.numbers.update(output for output, *pair in results if all(map(self.is_number, pair)))
 
     def _node(self, node: Node) -> Bounds | None:
         rules = _TRUTHS if node.dtype == BOOL else _NUMBERS
         if node.op in rules:
-            return rules[node.op](*map(self.get, node.args))
+            low, high = rules[node.op](*map(self.get, node.args))
+            if node.dtype != BOOL or all(map(self.is_number, node.args)):
+                return low, high
+            return (low, np.ones(1)) if node.op in ("not_equal", "cast") else (np.zeros(1), high)
         if node.op == "cast" and (node.dtype == FLOAT or node.args[0].dtype in (BOOL, INT)):
             return self.get(node.args[0])
         if node.op == "reduce" and node.attr[0] in rules and node.args[0].size:

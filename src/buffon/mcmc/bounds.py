@@ -14,6 +14,7 @@ from buffon.mcmc.constraints import Constraint, Integers, Interval
 from buffon.runtime.points import Point, brief, refuse_lows_and_highs
 
 _ENTRIES = "(low, high), a range, buffon.simplex, buffon.ordered or None"
+_FARTHEST = 1e9  # values are measured from a stretched end, so a farther one would round away those near 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +112,15 @@ def _entry(entry: Any, name: str) -> tuple[Any, ...]:
         )
     if np.isfinite([low, high]).all() and high - low == np.inf:
         raise ValueError(f"{name} is {brief(entry)}, whose width overflows. Use None for no limit.")
-    return (low > -np.inf, high < np.inf), low, high
+    if low == -np.inf and high == np.inf:
+        return None, low, high
+    reach = _FARTHEST * max(low, -high, 1)
+    return (low > -reach, high < reach), low, high
 
 
 def _part(kind: Any, positions: Array, values: Array) -> Part:
     columns = np.array(values.T, float)
     constraint = (
-        Integers(*columns) if kind == "integers" else Interval(*columns) if any(kind) else Constraint()
+        Integers(*columns) if kind == "integers" else Interval(*columns, *kind) if kind else Constraint()
     )
     return Part(constraint, positions)

@@ -31,18 +31,22 @@ class Constraint:
 
 @dataclass(frozen=True, eq=False)
 class Interval(Constraint):
-    """Each end is finite for all coordinates or for none."""
+    """An end that is not stretched out to infinity is a wall, if it is finite."""
 
     low: Array
     high: Array
+    stretches_low: bool
+    stretches_high: bool
 
     @property
     def is_box(self) -> bool:
-        return bool(np.isfinite(self.high[0] - self.low[0]))
+        return self.stretches_low and self.stretches_high
 
     def constrain(self, free: Value) -> tuple[Value, Value]:
-        if np.isinf(self.low[0]) or np.isinf(self.high[0]):
-            values = self.high - np.exp(free) if np.isinf(self.low[0]) else self.low + np.exp(free)
+        if not (self.stretches_low or self.stretches_high):
+            return free, 0.0
+        if not self.is_box:
+            values = self.low + np.exp(free) if self.stretches_low else self.high - np.exp(free)
             return values, np.sum(free, axis=-1)
         # Measured from the nearer end, so that values keep their precision at both.
         size, width = np.abs(free), self.high - self.low
@@ -52,9 +56,12 @@ class Interval(Constraint):
         return np.where(free < 0, self.low + gap, self.high - gap), np.sum(log_slope, axis=-1)
 
     def free(self, values: Value) -> Value:
-        if np.isinf(self.low[0]) or np.isinf(self.high[0]):
-            return np.log(self.high - values if np.isinf(self.low[0]) else values - self.low)
-        return np.log((values - self.low) / (self.high - values))
+        if not (self.stretches_low or self.stretches_high):
+            return values
+        if not self.is_box:
+            return np.log(values - self.low if self.stretches_low else self.high - values)
+        # A start may be the very next float to an end, and then the ratio underflows.
+        return np.clip(np.log(values - self.low) - np.log(self.high - values), -700, 700)
 
     def contains(self, values: Value, strict: bool) -> Value:
         below = np.less if strict else np.less_equal
