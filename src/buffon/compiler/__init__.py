@@ -4,7 +4,7 @@ Reading order:
 
 1. `graph.py`, `primitives.py`: what is compiled.
 2. `tracing.py`, `values.py`, `indexing.py`: traced values, which build a graph as they are used.
-3. `merging.py`, `control.py`: branches and loops on traced conditions.
-4. `frontend/`: the interpreter that runs a function's syntax tree on those; `table.py` leads it to `library/`.
+3. `packing.py`, `merging.py`, `control.py`: branches and loops on traced conditions.
+4. `frontend/`: runs a function's syntax tree on those; `table.py` leads it to `library/`.
 5. `program.py`: a graph with inputs and outputs; `passes.py`; then `backend/`.
 """

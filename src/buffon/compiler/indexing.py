@@ -73,7 +73,7 @@ def scatter_add(length: int, index: Value, values: Value) -> Value:
 
 def setitem(array: Value, key: Any, value: Value) -> None:
     if isinstance(array, np.ndarray):
-        array = active().frontend.writable(array, is_traced(key))
+        array = active().frontend.writable(array, key)
     if not array.shape:
         raise Untraceable("a number or a 0-dimensional array is written in place")
     if array.dtype == INT and np.result_type(getattr(operand(value), "dtype", value)).kind == "f":

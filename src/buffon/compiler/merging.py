@@ -1,6 +1,6 @@
 """What the values that reach one place by different paths have in common.
 
-A `Pattern` keeps the common part, and has a slot for each number or array that differs. `widen` makes a pattern
+A `Pattern` keeps the common part, and has a slot for each number or array that differs. `widen` makes it
 fit one more value, `slots` takes a value apart into nodes, and `build` puts one together from nodes.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from buffon.compiler.graph import BOOL, FLOAT, INT, DType, Node, Shape, constant
-from buffon.compiler.packing import Packed, cells_of, is_numbers, resized, rows_of
+from buffon.compiler.packing import Packed, cells_of, is_numbers, kind_of, resized, rows_of
 from buffon.compiler.tracing import Cell, Poison, active
 from buffon.compiler.trees import children, rebuild
 from buffon.compiler.values import Traced, Value, dtype_of, is_plain, node_of, shape_of, wrap
@@ -40,6 +40,7 @@ class Numbers:
     dtype: DType
     plain: bool = False
     bare: bool = False  # the contents of an array's cell, which is a node
+    form: type | None = None  # of the items of a packed list; see `Packed`
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ Pattern = Same | Numbers | Group | Growing | Partial | Poison
 
 
 def first_pattern(first: Value, second: Value) -> Pattern:
-    """A pattern for `first`, taken while arrays and lists are as its path left them, that `second` will widen."""
+    """A pattern for `first`, taken while lists are as its path left them, that `second` will widen."""
     if second is UNSET:
         return widen(Same(first), second)
     return _opened(first) if first is not second and isinstance(first, list | dict) else Same(first)
@@ -145,7 +146,7 @@ def _growing(value: Value) -> Growing | Poison:
         return group if isinstance(group, Poison) else _as_growing(group)
     if isinstance(held.rows.cell.value, Poison):
         return held.rows.cell.value
-    item = Numbers(held.rows.shape[1:], held.rows.dtype, held.plain)
+    item = Numbers(held.rows.shape[1:], held.rows.dtype, held.plain, form=held.form)
     return Growing(item, held.fewest, held.most, len(held.rows), [value] * (held is not value))
 
 
@@ -155,8 +156,9 @@ def _as_growing(pattern: Pattern) -> Growing | Poison:
     assert isinstance(pattern, Group)
     item, count = None, len(pattern.parts)
     for part in pattern.parts:
-        part = _opened(part.value) if isinstance(part, Same) else part
-        if not isinstance(part, Numbers) or (item and item.shape != part.shape):
+        if isinstance(part, Same) and (kind := kind_of(part.value)):
+            part = Numbers(*kind[:3], form=kind.form)
+        if not isinstance(part, Numbers) or (item and (item.shape, item.form) != (part.shape, part.form)):
             return _RAGGED
         item = _joined(item, part) if item else part
     return Growing(item, count, count, count, pattern.seen)
@@ -169,7 +171,7 @@ def _widen_growing(pattern: Group | Growing, value: Value) -> Pattern:
     a, b = _as_growing(pattern), _growing(value)
     if isinstance(a, Poison) or isinstance(b, Poison):
         return a if isinstance(a, Poison) else b
-    if a.item and b.item and a.item.shape != b.item.shape:
+    if a.item and b.item and (a.item.shape, a.item.form) != (b.item.shape, b.item.form):
         return _RAGGED
     a.seen.extend(b.seen)
     item = _joined(a.item, b.item) if a.item and b.item else a.item or b.item
@@ -224,7 +226,9 @@ def _joined(pattern: Numbers, other: Numbers) -> Numbers:
     active().promotions += len(dtypes) > 1
     joined = max(pattern.shape, other.shape), dtype, pattern.plain and other.plain
     return (
-        pattern if joined == (pattern.shape, pattern.dtype, pattern.plain) else Numbers(*joined, pattern.bare)
+        pattern
+        if joined == (pattern.shape, pattern.dtype, pattern.plain)
+        else Numbers(*joined, pattern.bare, pattern.form)
     )
 
 
@@ -279,7 +283,10 @@ def build(pattern: Pattern, nodes: Iterator[tuple[Node, Cell]]) -> Value:
         assert pattern.item is not None
         rows, length = _array(*next(nodes)), wrap(next(nodes)[0], plain=True)
         length = pattern.most if pattern.fewest == pattern.most else length
-        return _one_of(pattern.seen, Packed(rows, length, pattern.fewest, pattern.most, pattern.item.plain))
+        return _one_of(
+            pattern.seen,
+            Packed(rows, length, pattern.fewest, pattern.most, pattern.item.plain, pattern.item.form),
+        )
     if not isinstance(pattern, Numbers):
         return pattern.value if isinstance(pattern, Same) else pattern
     node, cell = next(nodes)

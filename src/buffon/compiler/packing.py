@@ -6,10 +6,11 @@ That is how a list goes round a loop in the graph, and how it has a length that 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from buffon.compiler.graph import INT, DType, Node
+from buffon.compiler.graph import INT, DType, Node, Shape
 from buffon.compiler.indexing import getitem, setitem, window
 from buffon.compiler.tracing import READ_ONLY, Cell, Untraceable, active
 from buffon.compiler.values import (
@@ -20,9 +21,12 @@ from buffon.compiler.values import (
     dtype_of,
     fail,
     is_plain,
+    is_traced,
     node_of,
     shape_of,
 )
+
+UNWRITABLE: list[Value] = []  # it is outside every trace, so a list that may be this one is never written
 
 
 class Items(list[Value]):
@@ -38,15 +42,19 @@ class Packed:
     fewest: int
     most: int
     plain: bool
+    form: type | None = None  # of items that are lists or tuples of numbers
 
     def item(self, index: Value) -> Value:
         row = window(self.rows, 0, self._place(index), 1)[0]
+        if self.form:
+            numbers = self.form(cast(number, row.dtype, plain=self.plain) for number in row)
+            return numbers if self.form is tuple else active().frontend.one_of([UNWRITABLE], numbers)
         item = cast(row, self.rows.dtype, plain=self.plain)
         return standing_for(item, active().aliases({self.rows.cell}))
 
     def part(self, key: slice) -> Packed:
         rows = self.rows[: self.known_length()][key]
-        return Packed(rows, len(rows), len(rows), len(rows), self.plain)
+        return replace(self, rows=rows, length=len(rows), fewest=len(rows), most=len(rows))
 
     def known_length(self) -> int:
         """A list that is short only where the function has returned is taken to be full."""
@@ -57,7 +65,8 @@ class Packed:
         return self.most
 
     def fits(self, item: Value) -> bool:
-        return is_numbers(item) and shape_of(item) == self.rows.shape[1:]
+        kind = kind_of(item)
+        return kind is not None and (kind.form, kind.shape) == (self.form, self.rows.shape[1:])
 
     def appended(self, item: Value) -> Packed:
         longer = self._with(self.length, item, max(len(self.rows), self.most + 1))
@@ -67,11 +76,12 @@ class Packed:
         return self._with(self._place(index), item, len(self.rows))
 
     def _with(self, place: Value, item: Value, capacity: int) -> Packed:
-        rows = Traced(resized(self.rows, capacity, common_dtype(self.rows, item)))
-        setitem(window(rows, 0, place, 1), ..., active().frontend.current(item))
-        active().link(rows.cell, active().aliases({self.rows.cell}) - {self.rows.cell})
-        active().link(rows.cell, active().aliases(cells_of(item)))
-        return replace(self, rows=rows, plain=self.plain and is_plain(item))
+        trace, kind = active(), kind_of(item)
+        assert kind is not None
+        rows = Traced(resized(self.rows, capacity, np.promote_types(self.rows.dtype, kind.dtype)))
+        setitem(window(rows, 0, place, 1), ..., trace.frontend.resolve(item))
+        trace.link(rows.cell, trace.aliases({self.rows.cell} | cells_of(item)) - {self.rows.cell})
+        return replace(self, rows=rows, plain=self.plain and kind.plain)
 
     def _place(self, index: Value) -> Value:
         if shape_of(index) or dtype_of(index).kind == "f":
@@ -84,6 +94,33 @@ class Packed:
         return index + self.length if index < 0 else index
 
 
+class Kind(NamedTuple):
+    """What an item is, as a row."""
+
+    shape: Shape
+    dtype: DType
+    plain: bool
+    form: type | None
+
+
+def kind_of(item: Value) -> Kind | None:
+    """None if `item` cannot be a row."""
+    if is_numbers(item):
+        return Kind(shape_of(item), dtype_of(item), is_plain(item), None)
+    if type(item) not in (list, tuple):
+        return None
+    held = active().frontend.stand_in(item)
+    if isinstance(held, Packed) and held.rows.ndim == 1 and held.fewest == held.most:
+        return Kind((held.most,), held.rows.dtype, held.plain, list)
+    # Counts beside floats would not stay integers.
+    if (
+        not all(is_numbers(part) and not shape_of(part) for part in item)
+        or len(set(map(dtype_of, item))) != 1
+    ):
+        return None
+    return Kind((len(item),), dtype_of(item[0]), all(map(is_plain, item)), type(item))
+
+
 def is_numbers(value: Value) -> bool:
     if type(value) is np.ndarray or isinstance(value, np.generic):
         return value.dtype.kind in "biuf"
@@ -93,9 +130,9 @@ def is_numbers(value: Value) -> bool:
 
 
 def cells_of(value: Value) -> set[Cell]:
-    """The cell that holds an array's contents; none for a number."""
+    """The cell that holds the contents of an array or a list; none for a number."""
     frontend = active().frontend
-    if isinstance(value, np.ndarray) and value.shape and frontend:
+    if frontend and (type(value) is list or (isinstance(value, np.ndarray) and value.shape)):
         return {frontend.cell_of(value)}
     return {value.cell} if isinstance(value, Traced) and value.shape else set()
 
@@ -115,15 +152,15 @@ def resized(rows: Traced, capacity: int, dtype: DType) -> Node:
     return result.node
 
 
-def rows_of(items: list[Value], shape: tuple[int, ...], dtype: DType) -> Node:
+def rows_of(items: list[Value], shape: Shape, dtype: DType) -> Node:
     """An array of `shape` that starts with `items`."""
-    known, items = np.zeros(shape, dtype), list(map(active().frontend.current, items))
+    known, items = np.zeros(shape, dtype), list(map(active().frontend.resolve, items))
     for k, item in enumerate(items):
-        if not isinstance(item, Traced):
+        if not is_traced(item):
             known[k] = item
     rows = Traced(node_of(known))
     for k, item in enumerate(items):
-        if isinstance(item, Traced):
+        if is_traced(item):
             setitem(rows, k, item)
     return rows.node
 

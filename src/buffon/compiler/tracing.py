@@ -39,7 +39,7 @@ class TooLarge(ValueError):
 
 @dataclass(frozen=True)
 class Poison:
-    """Stands in for a value that differs between paths in more than its numbers. Only reading it is an error."""
+    """A value that differs between paths in more than its numbers. Only reading it is an error."""
 
     reason: str
 
@@ -89,7 +89,7 @@ class Trace:
         self.constants: dict[Any, tuple[Any, Node]] = {}
         self.twins: dict[Cell, set[Cell]] = {}  # arrays that may be one array, depending on the path taken
         self.nodes, self.most_nodes = 0, MOST_NODES
-        self.work = 0  # nodes made, including those that were forgotten
+        self.work = 0  # nodes, constants and journals made, including those that were forgotten
         self.promotions = 0  # of values that are integers on one path and floats on another
         self.frontend: Any = None
 
@@ -132,11 +132,13 @@ class Trace:
         """Every write in the body, and `writes` before it, is undone at its end."""
         journal = Journal()
         self.journals.append(journal)
+        self.work += 1
         try:
             for cell, value in (writes or {}).items():
                 cell.set(value)
             yield journal
         finally:
+            self.work += 1
             self.journals.pop().undo()
 
     def check_reach(self, nodes: Iterable[Node]) -> None:

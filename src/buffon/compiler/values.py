@@ -36,8 +36,8 @@ def _refuse(use: str) -> Callable[..., NoReturn]:
 class Traced:
     """Arrays share a `cell` with their views, as NumPy's share memory.
 
-    A view's elements are at `layout + offset` in the cell's flattened contents. A `plain` scalar is one of Python's
-    own numbers, which raise where NumPy's give inf or NaN.
+    A view's elements are at `layout + offset` in the cell's flattened contents. A `plain` scalar is one of
+    Python's own numbers, which raise where NumPy's give inf or NaN.
     """
 
     __slots__ = ("cell", "dtype", "layout", "offset", "plain", "shape")
@@ -244,6 +244,7 @@ def node_of(value: Value, dtype: DType | None = None) -> Node:
     where = (value.ctypes.data, value.shape, value.strides, value.dtype) if shape_of(value) else id(given)
     constants = active().constants
     if (where, dtype) not in constants:
+        active().work += 1
         constants[where, dtype] = (given, value), constant(np.array(value, dtype, order="C"))
     return constants[where, dtype][1]
 
@@ -303,8 +304,8 @@ def reduce(name: str, value: Value, axes: Shape) -> Value:
 def fail(test: Value, raises: tuple[type[Exception], ...] | None = None) -> None:
     """Python would raise if `test` holds in any element. The run halts there, and Python is given the point.
 
-    Give `raises` only if the code that follows is safe to run anyway. Python is sure to raise one of those types
-    (none: it may not raise at all), so a `try` that catches them all can become a branch.
+    Give `raises` only if the code that follows is safe to run anyway. Python is sure to raise one of those
+    types (none: it may not raise at all), so a `try` that catches them all can become a branch.
     """
     if isinstance(test, Traced) or np.any(test):
         flag = reduce("bitwise_or", cast(test, BOOL), tuple(range(np.ndim(test))))

@@ -125,8 +125,13 @@ implements("builtins", "min")(functools.partial(_best, operator.lt))
 
 
 @implements("builtins", "map", always=True)
-def _map(function: Any, *iterables: Value) -> list[Value]:
-    return [interpreter().call(function, items, {}) for items in sequences.zipped(*iterables)]
+def _map(function: Any, *iterables: Value) -> Value:
+    results = interpreter().enter(_apply_each, (function, sequences.zipped(*iterables)), {})
+    return interpreter().as_iterator(results)
+
+
+def _apply_each(function: Any, rows: Value) -> Value:
+    return [function(*row) for row in rows]
 
 
 @implements("builtins", "round")
@@ -169,6 +174,7 @@ def _next(items: Value, *default: Value) -> Value:
     """Generator expressions, `map` and `filter` are traced as lists."""
     if not isinstance(items, list):
         raise Untraceable("next is compiled only on a generator expression, map or filter")
+    interpreter().as_iterator(items)  # what is left may be used again
     return (
         interpreter().call(items.pop, (0,), {}) if interpreter().current(items) or not default else default[0]
     )

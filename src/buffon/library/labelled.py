@@ -11,7 +11,7 @@ import pandas as pd
 
 from buffon.compiler import table
 from buffon.compiler.frontend import interpreter
-from buffon.compiler.frontend.calls import origin
+from buffon.compiler.frontend.origins import origin
 from buffon.compiler.tracing import Untraceable
 from buffon.compiler.values import Value, Wrapper, dtype_of, shape_of
 from buffon.library.elementwise_calls import OPERATORS, is_ufunc

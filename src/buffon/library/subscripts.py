@@ -32,7 +32,7 @@ def setitem(array: Value, key: Any, value: Value) -> None:
     items = key if isinstance(key, tuple) else (key,)
     if not any(map(_is_ragged, items)):
         return indexing.setitem(array, key, value)
-    array = active().frontend.writable(array, True) if isinstance(array, np.ndarray) else array
+    array = active().frontend.writable(array, key) if isinstance(array, np.ndarray) else array
     selection = _select(array, items)
     if not isinstance(selection, Selection):
         return indexing.setitem(selection, ..., value)

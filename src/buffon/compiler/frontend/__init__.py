@@ -1,7 +1,11 @@
 """Runs a Python function on traced values by interpreting its syntax tree.
 
-Read `statements.py` and `expressions.py` for the language, `calls.py` for what is entered and what is left to
-Python, and `shadow.py` for how the user's objects stay untouched.
+The interpreter is built up in this order:
+
+1. `shadow.py`, `containers.py`, `objects.py`: how the user's arrays, lists and objects stay untouched.
+2. `calls.py`, with `origins.py`: what is entered, what is looked up, and what is left to Python.
+3. `expressions.py`, `statements.py`, `loops.py`, `handlers.py`: the language.
+4. `interpreter.py`, with `scope.py`, `source.py` and `sourceless.py`: entering a function.
 """
 
 import functools

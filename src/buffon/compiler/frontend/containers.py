@@ -6,18 +6,34 @@ from buffon.compiler.frontend.sequences import pick
 from buffon.compiler.frontend.shadow import Shadow
 from buffon.compiler.merging import UNSET
 from buffon.compiler.packing import Packed, packed
-from buffon.compiler.tracing import Untraceable, certainly
+from buffon.compiler.tracing import Cell, Untraceable, certainly
 from buffon.compiler.values import Traced, Value, is_traced
 
 _CHANGES_CONTAINER = {
-    "append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update", "setdefault", "popitem",
-    "add", "discard", "appendleft", "popleft", "extendleft", "rotate", "move_to_end", "subtract",
+    "append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "update", "setdefault",
+    "popitem", "add", "discard", "appendleft", "popleft", "extendleft", "rotate", "move_to_end", "subtract",
     "difference_update", "intersection_update", "symmetric_difference_update",
 }  # fmt: skip
 
 
 class Containers(Shadow):
     returns_from_loop = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._iterators: dict[int, tuple[Any, set[Cell]]] = {}  # with the variables each was read from
+
+    def as_iterator(self, items: Value) -> Value:
+        """Note that `items` stand for an iterator, which a second pass would find empty."""
+        self._iterators[id(items)] = items, set()
+        return items
+
+    def read_from(self, variable: Cell, value: Value) -> None:
+        if id(value) in self._iterators:
+            variables = self._iterators[id(value)][1]
+            if variable in variables:
+                raise Untraceable("an iterator is used a second time")
+            variables.add(variable)
 
     def length(self, value: Value) -> Value:
         held = self.stand_in(value) if isinstance(value, list) else None

@@ -28,9 +28,9 @@ _STEPS_FOR_A_NODE = 12  # by the time that each takes
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow, ast.MatMult: operator.matmul,
+    ast.FloorDiv: operator.floordiv, ast.Mod: operator.mod, ast.Pow: operator.pow,
     ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor,
-    ast.LShift: operator.lshift, ast.RShift: operator.rshift,
+    ast.LShift: operator.lshift, ast.RShift: operator.rshift, ast.MatMult: operator.matmul,
     ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert,
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.Eq: operator.eq, ast.NotEq: operator.ne,
@@ -75,7 +75,7 @@ class Expressions(Calls):
                 )
             return handler(node, scope, *context)
         except (Untraceable, TooLarge, Exception) as error:
-            ours = scope.namespace.module.get("__name__", "").startswith("buffon.")
+            ours = scope.namespace.is_ours
             if not ours:  # the steps that were under way, innermost first
                 vars(error).setdefault("trail", []).append((scope.namespace.filename, node))
             if not ours and getattr(error, "location", None) is None:
@@ -130,7 +130,10 @@ class Expressions(Calls):
     def Name(self, node: ast.Name, scope: Scope) -> Value:
         name, namespace = node.id, scope.namespace
         if name in scope.cells:
-            return assigned(scope.cells[name].value, name)
+            value = assigned(scope.cells[name].value, name)
+            if not namespace.is_ours:
+                self.read_from(scope.cells[name], value)
+            return value
         written = self.written(namespace.holder(name), name)
         return self.meet(namespace.get(name)) if written is UNSET else written
 

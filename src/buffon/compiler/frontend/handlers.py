@@ -1,12 +1,13 @@
 """`raise`, `try` and `with`.
 
-A step that is sure to raise what a handler catches notes that, with every value that the `try` has changed so far,
-and the body goes on with meaningless numbers. A branch at its end then picks the body's state or the handler's.
+A step that is sure to raise what a handler catches notes that, with every value that the `try` has changed so
+far, and the body goes on with meaningless numbers. A branch at its end picks the body's state or a handler's.
 Any other failure gives the point to Python, so a handler never runs where Python's would not.
 """
 
 import ast
 import contextlib
+import copy
 import functools
 import warnings
 from dataclasses import dataclass, field
@@ -20,8 +21,9 @@ from buffon.compiler.frontend.loops import Loops
 from buffon.compiler.frontend.scope import Call, Scope
 from buffon.compiler.frontend.shadow import Contents
 from buffon.compiler.merging import UNSET
+from buffon.compiler.packing import cells_of
 from buffon.compiler.tracing import Cell, Journal, Poison, Untraceable, active
-from buffon.compiler.values import Traced, Value, fail
+from buffon.compiler.values import Value, fail
 
 Kinds = tuple[type[Exception], ...]
 
@@ -44,17 +46,31 @@ class _Catcher:
             for cell, old in journal.before.items():
                 if cell.born < self.journal.start and cell not in self.at_failure:
                     self.at_failure[cell] = Cell(old, self.journal.start)
+        copies: dict[Cell, Cell] = {}
         for cell, kept in self.at_failure.items():
-            kept.set(cell.value if isinstance(cell, Contents) else _settled(cell.value, kept.value))
+            kept.set(cell.value if isinstance(cell, Contents) else self._as_it_is_now(cell.value, copies))
         self.caught.set(handler)
 
-
-def _settled(value: Value, earlier: Value) -> Value:
-    """What a variable is known to hold after a failure: the rest of the body may change a new array or list."""
-    changeable = isinstance(value, np.ndarray | list | dict | set) or (
-        isinstance(value, Traced) and value.shape
-    )
-    return UNSET if changeable and value is not earlier else value
+    def _as_it_is_now(self, value: Value, copies: dict[Cell, Cell]) -> Value:
+        """The rest of the body may change an array or a list that it has made, and that is not undone."""
+        if type(value) is tuple:
+            parts = tuple(self._as_it_is_now(part, copies) for part in value)
+            return UNSET if any(part is UNSET for part in parts) else parts
+        if isinstance(value, dict | set):
+            return UNSET
+        if not any(cell.born > self.journal.start for cell in cells_of(value)):
+            return value
+        if isinstance(value, list):
+            return UNSET
+        trace = active()
+        array = copy.copy(trace.frontend.shadow_of(value) if isinstance(value, np.ndarray) else value)
+        if array.cell not in copies:
+            older = {twin for twin in trace.aliases({array.cell}) if twin.born < self.journal.start}
+            shared = {copies[twin] for twin in trace.aliases({array.cell}) if twin in copies}
+            copies[array.cell] = Cell(array.cell.value)
+            trace.link(copies[array.cell], older | shared)
+        array.cell = copies[array.cell]
+        return array
 
 
 class Handlers(Loops):

@@ -61,4 +61,4 @@ class Interpreter(Handlers):
         """A generator runs to its end at once, and is the list of what it yields."""
         scope.set(YIELDED, items := self.adopt([]))
         self.block(source.body, scope, Call())
-        return items
+        return self.as_iterator(items)

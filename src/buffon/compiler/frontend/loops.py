@@ -141,7 +141,6 @@ class Loops(Statements):
         return rolled.failure
 
     def ListComp(self, node: Comprehension, scope: Scope) -> Value:
-        """A generator expression is a list too: at worst, Python gets a point at which a later item fails."""
         loops, targets = _as_loops(node)
         inner, items = Scope(scope.namespace, scope, targets), self.adopt([])
         inner.set(_FIRST_ITERABLE, self.visit(node.generators[0].iter, scope))
@@ -149,7 +148,9 @@ class Loops(Statements):
         self.For(loops, inner, Call())
         return items
 
-    GeneratorExp = ListComp
+    def GeneratorExp(self, node: ast.GeneratorExp, scope: Scope) -> Value:
+        """It runs to its end at once: at worst, Python gets a point at which a later item fails."""
+        return self.as_iterator(self.ListComp(node, scope))
 
     def SetComp(self, node: ast.SetComp, scope: Scope) -> Value:
         return self.adopt(set(self.current(self.ListComp(node, scope))))

@@ -36,6 +36,10 @@ class Namespace:
             return getattr(builtins, name)
         raise NameError(f"name {name!r} is not defined")
 
+    @property
+    def is_ours(self) -> bool:
+        return str(self.module.get("__name__")).startswith("buffon.")
+
     def holder(self, name: str) -> Any:
         """The object that is changed when `name` is assigned."""
         return self.closure.get(name, self.module)
@@ -100,7 +104,7 @@ def _in_same_scope(node: ast.AST) -> Iterator[ast.AST]:
 
 
 class Call:
-    """Each flag is a Python bool, or a traced one once a `return`, `break` or `continue` is under a traced test."""
+    """Each flag is a Python bool, or a traced one once a statement leaves under a traced test."""
 
     def __init__(self) -> None:
         self.running, self.returned, self.result = Cell(True), Cell(False), Cell(UNSET)

@@ -8,7 +8,7 @@ import numpy as np
 
 from buffon.compiler.graph import INT
 from buffon.compiler.indexing import getitem, span
-from buffon.compiler.packing import Packed, cells_of, is_numbers, standing_for
+from buffon.compiler.packing import UNWRITABLE, Packed, cells_of, is_numbers, standing_for
 from buffon.compiler.tracing import Poison, Untraceable, active
 from buffon.compiler.trees import rebuild
 from buffon.compiler.values import Traced, Value, cast, is_plain, is_traced, node_of, operand
@@ -66,6 +66,12 @@ def traced_range(*args: Value) -> Sequence:
     return Sequence(length, lambda k: start + k * step, max(int(most), 0) if most <= _LARGEST_BOUND else None)
 
 
+def _iterator(length: Value, item: Callable[[Value], Value], most: int | None) -> Sequence:
+    items = Sequence(length, item, most)
+    active().frontend.as_iterator(items)
+    return items
+
+
 def zipped(*iterables: Value, strict: bool = False) -> Sequence:
     parts = [sequence(iterable) for iterable in iterables]
     lengths = [part.length for part in parts]
@@ -73,17 +79,17 @@ def zipped(*iterables: Value, strict: bool = False) -> Sequence:
         raise ValueError("zip() arguments have different lengths")
     length = np.min(operand(lengths)) if is_traced(lengths) else min(lengths, default=0)
     most = min((part.most for part in parts if part.most is not None), default=None)
-    return Sequence(length, lambda k: tuple(part.item(k) for part in parts), most)
+    return _iterator(length, lambda k: tuple(part.item(k) for part in parts), most)
 
 
 def enumerated(iterable: Value, start: Value = 0) -> Sequence:
     items = sequence(iterable)
-    return Sequence(items.length, lambda k: (k + start, items.item(k)), items.most)
+    return _iterator(items.length, lambda k: (k + start, items.item(k)), items.most)
 
 
 def backwards(iterable: Value) -> Sequence:
     items = sequence(iterable)
-    return Sequence(items.length, lambda k: items.item(items.length - 1 - k), items.most)
+    return _iterator(items.length, lambda k: items.item(items.length - 1 - k), items.most)
 
 
 def pick(items: Any, index: Traced) -> Value:
@@ -95,7 +101,7 @@ def pick(items: Any, index: Traced) -> Value:
         if any(type(row) is not type(first) for row in rows) or keys.count(keys[0]) < len(keys):
             raise Untraceable("items of different forms are indexed by a value that depends on the point")
         row = rebuild(first, [_column([row[key] for row in rows], index) for key in keys[0]])
-        return row if isinstance(row, tuple) else frontend.one_of([_UNWRITABLE, *items], row)
+        return row if isinstance(row, tuple) else frontend.one_of([UNWRITABLE, *items], row)
     if not all(map(is_numbers, items)):
         raise Untraceable("a list of more than numbers is indexed by a value that depends on the point")
     present = frontend.resolve(items)
@@ -111,6 +117,3 @@ def _column(items: list[Value], index: Traced) -> Value:
     if isinstance(items[0], str | None):
         return Poison("text is picked by a value that depends on the point")
     return pick(items, index)
-
-
-_UNWRITABLE: list[Value] = []  # it is outside every trace

@@ -1,8 +1,8 @@
 """Keeps a trace's writes away from the user's objects, and notices state that is kept between calls.
 
-Arrays, attributes and what is outside are written in cells that shadow them. Lists and dicts that the function made are written in
-place, under the journal. What the function did not make is *outside*: it may be written and then read, like a
-scratch buffer, but what is read and then written is hidden state, and the function must run in Python.
+Arrays, attributes and outer variables are written in cells that shadow them. Lists and dicts that the
+function made are written in place, under the journal. What the function did not make is *outside*: it may be
+written and then read, like a scratch buffer, but what is read and then written is hidden state.
 """
 
 import weakref
@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 
 from buffon.compiler.frontend.scope import assigned
-from buffon.compiler.graph import Array, Region, constant
+from buffon.compiler.graph import Array, Node, Region, constant
 from buffon.compiler.merging import UNSET
 from buffon.compiler.packing import Items, Packed
 from buffon.compiler.tracing import OUTSIDE, READ_ONLY, Cell, Poison, Untraceable, active, clock
-from buffon.compiler.values import Traced, Value, numbering, widest
+from buffon.compiler.values import Traced, Value, is_traced, numbering, widest
 
 _IMMUTABLE = (Traced, int, float, str, np.generic, type(None), range, slice)
 _HIDDEN = Poison("a list that changes in a loop or a branch goes to code that is not compiled")
 
 
 class Contents(Cell):
-    """The items of a list, dict or set, as a cell. While something stands in for them, it holds only poison."""
+    """The items of a list, dict or set, as a cell. It holds poison while they have a stand-in."""
 
     __slots__ = ("container", "stand_in")
 
@@ -49,7 +49,7 @@ class Contents(Cell):
 
 @dataclass
 class _Record:
-    """What is known of one object. `keep` holds it, weakly if it is an array, so that its id stays its own."""
+    """What is known of one object. `keep` holds it, weakly if it is an array, to keep its id its own."""
 
     keep: Any
     born: int
@@ -57,16 +57,18 @@ class _Record:
     cell: Cell | None = None
     root: Array | None = None
     region: Region | None = None  # where an outside array is written
+    covered: bool = False  # whether all of it has been written there
 
 
 class Shadow:
     def __init__(self) -> None:
         self._records: dict[int, _Record] = {}
         self._writes: dict[int, dict[Any, Cell]] = {}  # by the object that is written, and then the key
+        self._unshared: dict[Cell, tuple[Node, int]] = {}
         self._reads: set[tuple[int, Any]] = set()
 
     def _record(self, value: Any, born: int = OUTSIDE) -> _Record:
-        """The record of an object, or of the array that owns an array's memory; `born` if it is the first sight."""
+        """The record of an object, or of the array that owns its memory; `born` if it is new to us."""
         while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
             value = value.base
         record = self._records.get(id(value))
@@ -155,7 +157,7 @@ class Shadow:
         """`value` as the function's writes have left it. Known arrays come back read-only."""
         if isinstance(value, np.ndarray):
             record = self._record(value)
-            record.read = True
+            record.read |= not record.covered
             value = self.shadow_of(value) if record.cell and not self._is_unchanged(record) else value
         elif isinstance(value, list | dict | set):
             return self._current_items(value)
@@ -191,8 +193,10 @@ class Shadow:
             layout.shape, array.dtype, memory, start, [s // 8 * memory.itemsize for s in layout.strides]
         )
 
-    def cell_of(self, array: Array) -> Cell:
+    def cell_of(self, array: Array | list[Value]) -> Cell:
         """The cell that a write to `array` would change."""
+        if isinstance(array, list):
+            return self._contents(array)
         record = self._record(array)
         return READ_ONLY if record.born == OUTSIDE and record.cell is None else self.shadow_of(array).cell
 
@@ -212,24 +216,33 @@ class Shadow:
         layout = np.ndarray(array.shape, np.int64, numbering((root.size,)), start * 8, strides)
         return Traced.view(record.cell, dtype, layout)
 
-    def writable(self, array: Array, at_traced_place: bool) -> Traced:
+    def writable(self, array: Array, key: Any) -> Traced:
+        """The stand-in for an array that is about to be written at `key`."""
         if array.dtype.kind != "b" and array.dtype.itemsize < 8:
             raise Untraceable(f"writing into an array of {array.dtype} is not compiled")
-        record, region = self._record(array), active().regions[-1]
-        if record.born != OUTSIDE:
-            return self.shadow_of(array)
-        # Each call that reads a scratch array must have written the same places, or it sees an earlier call's.
-        if record.read or at_traced_place or record.region not in (None, region):
+        record, view, region = self._record(array), self.shadow_of(array), active().regions[-1]
+        begun = record.region is not None and not isinstance(view.cell.value, Poison)
+        if record.born != OUTSIDE or (begun and record.covered):
+            return view
+        assert record.root is not None
+        whole = key is ... or (isinstance(key, slice) and not is_traced(key) and key == slice(None))
+        record.covered = whole and array.size == record.root.size
+        # Each call that reads a scratch array must write the same places, or it sees an earlier call's.
+        if record.read or is_traced(key) or not (record.covered or record.region in (None, region)):
             raise Untraceable("it changes an array that lasts between calls")
-        view = self.shadow_of(array)
-        if record.region is None or isinstance(view.cell.value, Poison):
-            assert record.root is not None
-            record.region, view.cell.value = (
-                region,
-                Poison("it reads an array that an earlier call has changed"),
-            )
+        if not begun:
+            record.region, view.cell.value = region, Poison("it reads what an earlier call left in an array")
             view.cell.set(constant(record.root))
         return view
+
+    def write_known(self, view: Traced, key: Any, value: Value) -> None:
+        """A write that NumPy can do. The contents are copied first, unless nothing can have kept them."""
+        trace, cell = active(), view.cell
+        if self._unshared.get(cell) != (cell.value, trace.work):
+            cell.set(constant(cell.value.attr.copy()))
+            self._unshared[cell] = cell.value, trace.work
+        self._known(view)[key] = value
+        trace.poison_twins(cell)
 
     def written(self, holder: Any, key: Any) -> Value:
         """What the function has assigned to an attribute, an outside item or an outer variable; or UNSET."""
@@ -244,13 +257,15 @@ class Shadow:
     def write(self, holder: Any, key: Any, value: Value, owner: Any = None) -> None:
         """`holder` is the `__dict__` of `owner`, if that is given."""
         record = self._record(holder, OUTSIDE if owner is None else self._record(owner).born)
-        cells = self._writes.setdefault(id(holder), {})
-        if key not in cells:
+        if key not in self._writes.get(id(holder), ()):
             if record.born == OUTSIDE and (record.read or (id(holder), key) in self._reads):
+                if isinstance(value, np.ndarray) and isinstance(holder, dict) and holder.get(key) is value:
+                    return  # as after `+=`
                 raise Untraceable(f"it reads and then changes {key!r}, which lasts between calls")
             known = record.born != OUTSIDE and isinstance(holder, dict)
-            cells[key] = Cell(holder.get(key, UNSET) if known else UNSET, record.born)
-        cells[key].set(value)
+            cell = Cell(holder.get(key, UNSET) if known else UNSET, record.born)
+            self._writes.setdefault(id(holder), {})[key] = cell
+        self._writes[id(holder)][key].set(value)
 
     def has_written_attributes(self, owner: Any) -> bool:
         return bool(self._writes) and id(attributes_of(owner)) in self._writes

@@ -36,8 +36,8 @@ def _search(code: CodeType, text: str) -> Definition | None:
     line = code.co_firstlineno
     for statement in module.body:
         if _first_line(statement) <= line <= (statement.end_lineno or line):
-            # Notebooks compile each statement alone, and the bytecode of `np.exp(x)` shows whether `np` was imported
-            # in the same unit.
+            # Notebooks compile each statement alone, and the bytecode of `np.exp(x)` shows whether `np`
+            # was imported in the same unit.
             units = (module, ast.Module([statement], []))
             flags = code.co_flags & __future__.annotations.compiler_flag
             found = _innermost(statement, code)

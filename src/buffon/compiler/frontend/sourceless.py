@@ -1,8 +1,8 @@
 """Traces a function that has no source text, by running it on traced values.
 
 It runs as a copy whose arguments and outside names are stand-ins, which hand whatever is done to them to the
-interpreter. Branches on the point cannot be followed this way, and the other steps that stand-ins would not see are
-refused before it runs.
+interpreter. Branches on the point cannot be followed this way, and the other steps that stand-ins would not
+see are refused before it runs.
 """
 
 import ast
