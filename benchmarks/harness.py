@@ -56,8 +56,7 @@ def in_new_process(module, function, *arguments, limit=3600):
     Needs Linux or macOS.
     """
     code = (
-        "import json, sys; sys.modules['coverage'] = None;"  # or Numba imports this folder's coverage.py
-        f"import {module} as side; result = side.{function}(*json.loads(sys.argv[1]));"
+        f"import json, sys, {module} as side; result = side.{function}(*json.loads(sys.argv[1]));"
         f"print('\\n{_MARK}' + json.dumps(result), flush=True)"
     )
     command = [sys.executable, "-c", code, json.dumps(arguments)]
