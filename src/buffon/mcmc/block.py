@@ -12,6 +12,7 @@ from buffon.mcmc.kernel import Mover, Place, Walk
 from buffon.mcmc.target import Tally, Target
 from buffon.random.stream import Stream
 from buffon.runtime.points import Point, take_points
+from buffon.runtime.stencil import Stencil
 
 Names = str | tuple[str, ...] | None  # one name, several, or the whole point
 
@@ -33,6 +34,7 @@ def with_part(point: Point, names: Names, part: Point) -> Point:
 class Block:
     def __init__(self, mover: Mover, target: Target, names: Names = None) -> None:
         self.mover, self.space, self.target, self.names = mover, mover.space, target, names
+        self.stencil: Stencil | None = None
 
     def typed(self, point: Point) -> Point:
         return with_part(point, self.names, self.mover.typed(part_of(point, self.names)))
@@ -49,7 +51,23 @@ class Block:
             return -np.inf
         return _plus(self.density(part, position, rest, tally), log_jacobian)
 
+    def cut_stencil(self, example: Array) -> Stencil:
+        """Trace `visit` once, for a block that is the whole point."""
+
+        def visit(position: Value) -> Tree:
+            tally = Tally({"evaluations": 0, "nans": 0})
+            return self.visit(position, None, tally)[1:], tally.totals()
+
+        self.stencil = None
+        self.stencil = Stencil(visit, example)
+        return self.stencil
+
     def visit(self, position: Tree, rest: Any, tally: Tally) -> Place:
+        if self.stencil is not None:
+            values, counts = self.stencil(position)
+            for name, count in counts.items():
+                tally.add(name, count)
+            return Place(position, *values)
         if not self.mover.uses_gradient:
             return Place(position, self.value(position, rest, tally))
         return Place(position, *self.target.differentiate(lambda x: self.value(x, rest, tally), position))

@@ -23,7 +23,7 @@ from buffon.mcmc.target import Tally
 from buffon.mcmc.warmup import Warmup
 from buffon.random.bits import numpy_generator, seed
 from buffon.random.stream import Stream
-from buffon.runtime.lanes import Lanes, empty_rows, from_rows
+from buffon.runtime.lanes import empty_rows, from_rows
 from buffon.runtime.memory import require_memory
 from buffon.runtime.points import Point, take_points
 from buffon.runtime.run import Progress
@@ -58,8 +58,7 @@ class Job:
         self.sampler, self.plan, self.strategy = sampler, plan, strategy
         self.max_evals = evaluation_limit(sampler, plan)
         self.warmup = Warmup(sampler, plan, self.max_evals, strategy.review_window)
-        registers = min((block.mover.registers for block in sampler.blocks), default=4)
-        self.lanes = Lanes(self._steps, threads=settings.threads, registers=registers)
+        self.lanes = sampler.lanes(self._steps, settings.threads)
         self._example: Tree = None
         self._checked: tuple[int, Any] = -1, None
 
@@ -67,7 +66,7 @@ class Job:
         chain, words = state
         rng, tally = Stream(words), Tally(self.sampler.zero_counts)
         chain = self._loop(chain, *shared, *map(Rows, rows.ports), rng, tally)
-        return chain, np.stack(rng.words), tally.totals()
+        return chain, np.stack(rng.words), list(tally.totals().values())
 
     @traceable
     def _loop(
@@ -147,7 +146,8 @@ class Job:
         clock = np.array([steps, row, state.stride - waited, state.stride, state.warming])
         unused = empty_rows(self._kept(state.chains) if state.warming else state.chains, 0)
         rows = (state.records, unused) if state.warming else (unused, state.records)
-        chains, words, counts = self.lanes((state.chains, state.words), (state.tuning, clock), rows)
+        chains, words, totals = self.lanes((state.chains, state.words), (state.tuning, clock), rows)
+        counts = dict(zip(self.sampler.zero_counts, totals))
         return state._replace(
             chains=chains,
             words=words,
@@ -165,7 +165,7 @@ class Job:
             tuning=sampler.frozen(state.tuning), tally=sampler.zero_counts, round_start=None
         )
         return self.lengthened(
-            state, plan.draws or self._affordable(state, max(100, 0.6 * plan.ess / plan.chains)) or 1
+            state, self._affordable(state, plan.draws or max(100, 0.6 * plan.ess / plan.chains)) or 1
         )
 
     def lengthened(self, state: State, draws: int) -> State:

@@ -90,6 +90,8 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
     doubts += [text for block in sampler.blocks for text in lockstep_warnings(part_of(draws, block.names))]
     if not finished:
         doubts.append(f"max_seconds={settings.max_seconds:g} ended the run after {kept:,} draws a chain.")
+    elif plan.draws and kept < plan.draws:
+        doubts.append(f"max_evals={job.max_evals:,} allowed only {kept:,} draws a chain.")
     elif (
         not plan.draws
         and not has_escaped(sampler.point(state.chains))

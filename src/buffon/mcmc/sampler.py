@@ -1,19 +1,25 @@
 """What `job.py` runs: a way to get from one draw to the next, for one chain."""
 
+import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from buffon.compiler.program import Rows
 from buffon.compiler.trees import Tree, map_leaves
 from buffon.compiler.values import Value
 from buffon.mcmc.block import Block, part_of
 from buffon.mcmc.kernel import Place, Walk
+from buffon.mcmc.slopes import require_gradient
+from buffon.mcmc.space import Vectors
 from buffon.mcmc.starts import require_density, require_within, rough_scales, scattered
 from buffon.mcmc.target import Tally, Target
 from buffon.random.stream import Stream
+from buffon.runtime.lanes import Lanes
 from buffon.runtime.points import Point, take_points
+from buffon.runtime.stencil import StencilLanes
 
 
 class Sampler(ABC):
@@ -67,6 +73,8 @@ class Sampler(ABC):
             spread = block.mover.spread(scale)
             if scatter and spread is not None:
                 points = scattered(block, points, spread, generator, far=far)
+            if spread is not None:
+                require_gradient(block, points, spread)
         return points, [block.mover.tuning(scale) for block, scale in zip(blocks, scales)]
 
     def check(self, points: Point) -> None:
@@ -75,6 +83,12 @@ class Sampler(ABC):
             self.target.check(points)
         for block in self.blocks:
             block.mover.check(part_of(points, block.names))
+
+    def lanes(self, steps: Callable[[Tree, Tree, Rows], Tree], threads: int) -> Lanes:
+        """`steps` must depend on nothing but this sampler."""
+        return Lanes(
+            steps, threads=threads, registers=min((b.mover.registers for b in self.blocks), default=4)
+        )
 
     def begin(self, chain: Tree) -> Walk:
         return chain
@@ -155,6 +169,16 @@ class Single(Sampler):
         chains = block.unvisited(positions, block.log_densities(positions, None))
         self.zero_counts = {"evaluations": 0, "nans": 0} | block.zero_counts(take_points(chains, 0))
         return chains, tuning
+
+    def lanes(self, steps: Callable[[Tree, Tree, Rows], Tree], threads: int) -> Lanes:
+        """A built-in kernel is traced once for all the calls whose targets differ only in their data."""
+        block, mover = self.block, self.block.mover
+        if not isinstance(mover.space, Vectors):
+            return super().lanes(steps, threads)
+        stencil, key = block.cut_stencil(np.zeros(mover.space.size)), pickle.dumps(mover)
+        return StencilLanes(
+            lambda _, *args: steps(*args), stencil, threads=threads, registers=mover.registers, key=key
+        )
 
     def begin(self, chain: Place) -> Walk:
         return self.block.mover.begin(chain)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from buffon.compiler.graph import Array, listing
+from buffon.compiler.graph import Array, is_literal, listing
 from buffon.compiler.passes import inline, pruned
 from buffon.compiler.program import Program, Rows
 from buffon.compiler.tracing import new_trace
-from buffon.compiler.trees import Tree, fill, leaves, map_leaves
+from buffon.compiler.trees import Tree, children, fill, leaves, map_leaves
 from buffon.compiler.values import Traced, Value, dtype_of, node_of, wrap
 from buffon.runtime.lanes import Lanes
 
@@ -31,7 +31,7 @@ class Stencil:
         self._form, self._graph = map_leaves(lambda _: 0, result), pruned(graph)
         text, self.outside = listing(self._graph)
         # A known result would be folded into the program's own constants, beyond the reach of a swap.
-        self.identity = self if any(node.home is None for node in graph.results) else text
+        self.identity = self if any(r.home is None and not is_literal(r) for r in graph.results) else text
 
     def __call__(self, x: Value) -> Tree:
         return fill(self._form, map(wrap, inline(self._graph, [node_of(x)])))
@@ -40,16 +40,26 @@ class Stencil:
 class StencilLanes(Lanes):
     """Lanes for `function(stencil, state, shared, rows)`, a module's function that closes over nothing.
 
+    Any other function needs a `key` that stands for all that it closes over.
+
     The program of an earlier call is used again if its stencil had the same listing and its arguments had the same
     form. That call's data and sites are swapped for today's.
     """
 
-    def __init__(self, function: Callable[..., Tree], stencil: Stencil, *, threads: int, registers: int) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Tree],
+        stencil: Stencil,
+        *,
+        threads: int,
+        registers: int,
+        key: Hashable = None,
+    ) -> None:
         def bound(state: Tree, shared: Tree, rows: Rows) -> Tree:
             return function(stencil, state, shared, rows)
 
         super().__init__(bound, threads=threads, registers=registers)
-        self._identity, self._outside = (function, stencil.identity), stencil.outside
+        self._identity, self._outside = (key or function, stencil.identity), stencil.outside
 
     def _traced(self, state: Tree, shared: Tree, rows: Tree) -> Program:
         key = self._identity, _form(state, 1), _form(shared, 0), _form(rows, 2)
@@ -65,6 +75,6 @@ class StencilLanes(Lanes):
 
 
 def _form(tree: Tree, axes: int) -> Hashable:
-    if isinstance(tree, tuple):
-        return type(tree), *(_form(part, axes) for part in tree)
+    if (parts := children(tree)) is not None:
+        return type(tree), *(_form(part, axes) for part in parts)
     return None if tree is None else (np.shape(tree)[axes:], np.asarray(tree).dtype)
