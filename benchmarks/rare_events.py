@@ -109,7 +109,7 @@ def main():
         return buffon.probability(g, dist, above=above, n=options.n, rtol=options.rtol, rng=rng, threads=1)
 
     print(
-        "| problem | exact | covered | 4 errors off, unflagged | flagged | bias | error | calls | most | method | ms |"
+        "| problem | exact | covered | silent misses | flagged | bias | error | calls | most | method | ms |"
     )
     print("| --- " * 11 + "|")
     for name in options.names:

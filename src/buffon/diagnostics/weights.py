@@ -98,7 +98,7 @@ def tail_shape(weights: Array) -> float:
 
 
 def pareto_smoothed(log_weights: Array) -> Array:
-    """With the tail replaced by quantiles of the Pareto distribution that fits it, up to the largest weight."""
+    """With the tail replaced by quantiles of its Pareto fit, up to the largest weight."""
     weights, smoothed = relative_weights(log_weights), log_weights.copy()
     cutoff, excess = _tail(weights)
     if (count := len(excess)) >= _SHORTEST_TAIL:

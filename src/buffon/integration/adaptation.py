@@ -48,8 +48,8 @@ class Adaptive:
     def __init__(self, proposal: Distribution) -> None:
         if proposal.discrete:
             raise ValueError(
-                "adapt=True fits a continuous proposal, but this proposal draws whole numbers. Leave adapt out, "
-                "or sum the discrete parameters out of logp."
+                "adapt=True fits a continuous proposal, but this proposal draws whole numbers. Leave adapt "
+                "out, or sum the discrete parameters out of logp."
             )
         self.proposal, self.size = proposal, sum(leaf.size for leaf in leaves(proposal.example))
 
@@ -85,8 +85,8 @@ class Adaptive:
         vectors, counted = flattened(points, log_weights.shape), log_weights > -np.inf
         if not old.rounds and not fills_its_space(vectors):
             raise ValueError(
-                "adapt=True needs a proposal whose coordinates vary freely, but these are fixed or tied together, "
-                "as on a simplex. Leave adapt out, or write logp in terms of the free coordinates."
+                "adapt=True needs a proposal whose coordinates vary freely, but these are fixed or tied "
+                "together, as on a simplex. Leave adapt out, or write logp in the free coordinates."
             )
         new = old._replace(rounds=old.rounds + 1, done=old.rounds + 1 == _MOST_ROUNDS)
         if counted.sum() < 3:
@@ -139,6 +139,6 @@ def normalisation_warnings(total: float, count: int) -> list[str]:
     if abs(total - count) < 6 * math.sqrt(count / _DEFENSIVE) + 20:
         return []
     return [
-        f"The proposal's density integrates to about {total / count:.2g} or further from 1, so the weights are "
-        "wrong. With adapt=True, log_q must be normalised, and -inf wherever the proposal cannot draw."
+        f"The proposal's density integrates to {total / count:.2g} in place of 1, so the weights are wrong. "
+        "With adapt=True, log_q must be normalised, and -inf wherever the proposal cannot draw."
     ]

@@ -1,4 +1,4 @@
-"""A distribution's points as flat vectors of about unit size, in which proposals are fitted and chains move."""
+"""A distribution's points as flat vectors of about unit size, for fitting proposals and moving chains."""
 
 import math
 from abc import ABC, abstractmethod
@@ -56,11 +56,11 @@ class Coordinates(ABC):
 
     @abstractmethod
     def propose(self, vector: Value, steps: Value, mirror: Value, rng: Stream) -> tuple[Value, Value]:
-        """A move of about `steps` along the axes as `mirror` reflects them, and whether Metropolis allows it."""
+        """A move of about `steps` along the axes in `mirror`, and whether Metropolis allows it."""
 
 
 class Normal(Coordinates):
-    """Independent standard normals, with the preconditioned Crank-Nicolson move, which suits any dimension."""
+    """Standard normals, with the preconditioned Crank-Nicolson move, which suits any dimension."""
 
     def __init__(self, normal_map: QuantileMap) -> None:
         self.size, self._point = normal_map.dimension, normal_map.point

@@ -19,8 +19,8 @@ class _Number(Reals):
         value = super().convert(value, name)
         if np.size(value) != 1:
             raise ValueError(
-                f"{name} must return one number; it returned an array of shape {shape_of(value)}. For the chance "
-                "that any entry passes, return their max or min; for a batch of points, pass vectorized=True."
+                f"{name} must return one number; it returned an array of shape {shape_of(value)}. For "
+                "the chance that any one passes, return their max or min; for batches, pass vectorized=True."
             )
         return np.reshape(value, ()) if shape_of(value) else value
 

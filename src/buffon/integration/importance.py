@@ -15,7 +15,7 @@ from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Value
 from buffon.diagnostics.weights import check_weights
 from buffon.integration.adaptation import Adaptation, Adaptive, Guide, normalisation_warnings
-from buffon.mcmc.running import DEFAULT_ESS
+from buffon.mcmc.job import DEFAULT_ESS
 from buffon.mcmc.target import Tally, Target, nan_warnings
 from buffon.random.bits import Seed, numpy_generator, root_key, seed
 from buffon.random.stream import Stream
@@ -82,7 +82,7 @@ class State(NamedTuple):
     words: Array
     records: Tree  # (points, log weights), along axis 0
     first: int  # where the stretch that is being filled starts
-    count: int
+    filled: int
     nans: int = 0
     adaptation: Adaptation | None = None
     spent: int = 0  # draws in finished rounds of adaptation, which are not kept
@@ -137,16 +137,16 @@ class _Job:
         )
         example = self.proposal.example, np.zeros(())
         records = map_leaves(lambda leaf: np.empty((count, *leaf.shape), stored_dtype(leaf.dtype)), example)
-        if state.count:
-            map_leaves(lambda new, old: np.copyto(new[: state.count], old), records, state.records)
-        return state._replace(records=records, first=state.count)
+        if state.filled:
+            map_leaves(lambda new, old: np.copyto(new[: state.filled], old), records, state.records)
+        return state._replace(records=records, first=state.filled)
 
     def progress(self, state: State) -> Progress:
-        done, total = state.spent + state.count, state.spent + len(state.records[1])
+        done, total = state.spent + state.filled, state.spent + len(state.records[1])
         return Progress(done, total, "draws", done == total)
 
     def steps_left(self, state: State) -> int:
-        return max((len(state.records[1]) - state.count) // _SLOTS, 1)
+        return max((len(state.records[1]) - state.filled) // _SLOTS, 1)
 
     def _stretch(self, state: State) -> Tree:
         """The records from `first` on, as rows for each slot; then the few that are left over, one a slot."""
@@ -158,12 +158,12 @@ class _Job:
     def advance(self, state: State, steps: int) -> State:
         rows = self._stretch(state)
         slots, length = rows[1].shape
-        row = (state.count - state.first) // slots
+        row = (state.filled - state.first) // slots
         guide = state.adaptation and state.adaptation.guide
         words, nans, ratios = self.lanes(state.words[:slots], ((row, row + steps), guide), rows)
-        count = state.count + slots * steps
+        count = state.filled + slots * steps
         first = count if row + steps == length else state.first
-        state = state._replace(words=np.concatenate([words, state.words[slots:]]), first=first, count=count)
+        state = state._replace(words=np.concatenate([words, state.words[slots:]]), first=first, filled=count)
         state = state._replace(nans=state.nans + nans.sum(), ratios=state.ratios + ratios.sum())
         return self._review(state) if count == len(state.records[1]) else state
 
@@ -174,7 +174,7 @@ class _Job:
 
     def _opened(self, state: State) -> State:
         """With empty records: for another round of adaptation, or for the draws that are kept."""
-        state, left = state._replace(count=0, ratios=0.0), self.limit - state.spent
+        state, left = state._replace(filled=0, ratios=0.0), self.limit - state.spent
         if self.adaptive and state.adaptation and state.is_adapting:
             size = self.adaptive.round_size(self.limit)
             if 2 * self.size <= size <= left - self.limit // 2:
@@ -185,48 +185,50 @@ class _Job:
     def _review(self, state: State) -> State:
         if self.adaptive and state.adaptation and state.is_adapting:
             generator = numpy_generator(seed(self.key, 1, state.spent))
-            adaptation = self.adaptive.refit(state.adaptation, *state.records, generator)
-            return self._opened(state._replace(adaptation=adaptation, spent=state.spent + state.count))
+            points, log_weights = state.records
+            adaptation = self.adaptive.refit(state.adaptation, points, log_weights, generator)
+            return self._opened(state._replace(adaptation=adaptation, spent=state.spent + state.filled))
         left = self.limit - state.spent
-        if self.ess is None or state.count >= left:
+        if self.ess is None or state.filled >= left:
             return state
         ess, sound = self._ess(state.records[1])
         if ess >= self.ess and sound:
             return state
-        return self._grown(state, min(int(state.count * np.clip(1.1 * self.ess / max(ess, 1), 1.5, 8)), left))
+        return self._grown(
+            state, min(int(state.filled * np.clip(1.1 * self.ess / max(ess, 1), 1.5, 8)), left)
+        )
 
     def result(self) -> Weighted:
         adaptation = self.adaptive.start() if self.adaptive else None
         state = self._opened(State(seed(self.key, 0, np.arange(_SLOTS)), None, 0, 0, adaptation=adaptation))
         state, finished = run(self, state, self.settings)
-        if not state.count:  # time ran out as a round ended, and there must be draws to give
+        while not state.filled:  # time ran out as a round ended, and there must be draws to give
             state = self.advance(state, 1)
-        records = state.records
-        doubts = nan_warnings(int(state.nans)) + normalisation_warnings(state.ratios, state.count)
+        records, made = state.records, state.spent + state.filled
+        doubts = nan_warnings(int(state.nans)) + normalisation_warnings(state.ratios, state.filled)
         if not finished:
-            rows = take_points(self._stretch(state), np.s_[:, : (state.count - state.first) // _SLOTS])
+            rows = take_points(self._stretch(state), np.s_[:, : (state.filled - state.first) // _SLOTS])
             records = map_leaves(
                 lambda whole, part: np.concatenate([whole[: state.first], *part]), records, rows
             )
-            doubts.append(
-                f"max_seconds={self.settings.max_seconds:g} ended the run after {state.spent + state.count:,} draws."
-            )
+            doubts.append(f"max_seconds={self.settings.max_seconds:g} ended the run after {made:,} draws.")
         points, log_weights = from_rows(records[0], self.proposal.example), records[1]
         self.proposal.check(points)
         self.target.function.check(points)
         if not (log_weights > -np.inf).any():
             raise ValueError(
-                f"logp was -inf or NaN at all {state.count:,} draws, such as {brief(take_points(points, 0))}. "
+                f"logp was -inf or NaN at all {made:,} draws, such as {brief(take_points(points, 0))}. "
                 "Use a proposal that covers the target's support."
             )
         if finished and self.ess is not None and self._ess(log_weights)[0] < self.ess:
             doubts.append(
-                f"max_evals={self.limit:,} ended the run short of an ESS of {self.ess:,.0f}. Raise it, or improve the proposal."
+                f"max_evals={self.limit:,} ended the run short of an ESS of {self.ess:,.0f}. "
+                "Raise it, or improve the proposal."
             )
         return Weighted(
             points,
             log_weights,
-            n_evals=state.spent + state.count,
+            n_evals=made,
             reason=route_of([self.target.function, *self.proposal.functions]),
             warnings=doubts,
             method="adaptive importance sampling" if self.adaptive else "importance sampling",

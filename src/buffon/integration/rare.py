@@ -10,7 +10,6 @@ Each way, the estimate is a mean of independent terms, drawn after everything wa
 
 import functools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +22,17 @@ from buffon.diagnostics.sums import SumCheck, check_sums
 from buffon.integration.coordinates import Normal, Standardised, fills_its_space, flattened
 from buffon.integration.covering import covering
 from buffon.integration.event import Event
+from buffon.integration.rare_state import (
+    IMPORTANCE,
+    MOST_ARRIVALS,
+    PLAIN,
+    REPLAY,
+    SEARCH,
+    Slots,
+    State,
+    next_scale,
+    rough_guess,
+)
 from buffon.integration.splitting import LENGTH, Search, Splitter
 from buffon.integration.tolerance import Goal
 from buffon.random import mixture
@@ -35,47 +45,10 @@ from buffon.runtime.points import take_points
 from buffon.runtime.run import Progress, run
 from buffon.runtime.settings import Settings
 
-PLAIN, SEARCH, IMPORTANCE, REPLAY = (
-    "plain Monte Carlo",
-    "subset simulation",
-    "importance sampling after subset simulation",
-    "splitting after subset simulation",
-)
 _SLOTS = 512
-_MOST_SEARCHES, _MOST_ARRIVALS = 6, 3
-_WIDEST = 16.0
 _LARGEST_FIT = 300  # coordinates
 _WORST_VARIANCE = 300.0  # relative, of one term of importance sampling
 _NEGLIGIBLE = -60.0  # a log weight, relative to the chance
-
-
-class Slots(NamedTuple):
-    words: Array
-    counts: Array
-    sums: Array  # of terms, in units of `exp(log_unit)`
-    squares: Array
-    nans: Array  # the sum that draws would add if NaN were a hit
-
-
-class State(NamedTuple):
-    slots: Slots
-    aim: int  # the calls after which the estimate is next looked at
-    method: str = PLAIN
-    calls: int = 0
-    searches: tuple[Search, ...] = ()
-    proposal: mixture.Mixture | None = None
-    log_unit: float = 0.0
-    nans: int = 0  # in searches and replays
-    history: tuple[tuple[int, float, float], ...] = ()
-
-    @property
-    def arrivals(self) -> list[Search]:
-        return [search for search in self.searches if search.outcome == "arrived"]
-
-    @property
-    def best(self) -> Search:
-        """A search that misses a region comes out low."""
-        return max(self.arrivals, key=lambda search: search.population.log_chance)
 
 
 def chance_of(event: Event, goal: Goal, key: Array, settings: Settings) -> Estimate:
@@ -172,13 +145,15 @@ class _Job:
         places = (int(slots.counts.sum()) + np.arange(count)) % _SLOTS
         totals = (old + np.bincount(places, terms**power, _SLOTS) for power, old in enumerate(slots[1:4]))
         return state._replace(
-            slots=Slots(slots.words, *totals, slots.nans),  # type: ignore[call-arg]
+            slots=Slots._make((slots.words, *totals, slots.nans)),
             calls=state.calls + hits.calls,
             nans=state.nans + hits.nans,
         )
 
     def _summary(self, state: State) -> tuple[float, float, SumCheck]:
-        check = check_sums(state.slots.counts, state.slots.sums, state.slots.squares, np.array(False))
+        check = check_sums(
+            state.slots.counts.astype(int), state.slots.sums, state.slots.squares, np.array(False)
+        )
         unit = math.exp(state.log_unit)
         return float(check.mean) * unit, float(check.stderr) * unit, check
 
@@ -204,7 +179,7 @@ class _Job:
             is_certain = state.method == PLAIN and value == 1 and 3 / state.calls < self.goal.rtol
             if (shortfall <= 1 and not check.warnings) or is_certain:
                 return state._replace(aim=0)
-            growth = 1.0 if check.warnings else float(np.clip(1.05 * shortfall**2 - 1, 0.2, 3))
+            growth = 0.5 if check.warnings else float(np.clip(1.05 * shortfall**2 - 1, 0.2, 3))
             aim = min(state.calls + math.ceil(growth * self._final_calls(state)), self.limit)
         is_spent = aim <= state.calls or (state.method == REPLAY and self._is_spent(state))
         return state._replace(aim=0 if is_spent else aim)
@@ -241,7 +216,7 @@ class _Job:
         *others, before = state.searches
         # A search that would leave nothing for the estimate itself is given up.
         if state.calls + (2 + 2 * bool(state.arrivals)) * self.size > self.limit:
-            return self._conclude(state, generator)
+            return self._conclude(state)
         search = self.splitter.deepen(before, self.size // LENGTH, generator)
         calls = state.calls + search.population.calls - before.population.calls
         state = state._replace(searches=(*others, search), calls=calls)
@@ -250,11 +225,12 @@ class _Job:
         self.splitter.check(search.population.vectors)
         if search.outcome == "arrived" and len(state.arrivals) > 1:
             earlier = self._covering(state.arrivals[:-1], generator)
-            if earlier and self._variance(earlier, search, state) < _WORST_VARIANCE:
+            worst = _WORST_VARIANCE if len(state.arrivals) == MOST_ARRIVALS else _WORST_VARIANCE / 3
+            if earlier and self._variance(earlier, search, state) < worst:
                 return self._begin(state, IMPORTANCE, self._covering(state.arrivals, generator))
-        scale = _next_scale(state)
+        scale = next_scale(state)
         if scale is None or state.calls + 5 * self.size > self.limit:
-            return self._conclude(state, generator)
+            return self._conclude(state)
         return self._begin_search(state, scale, generator)
 
     def _covering(self, searches: list[Search], generator: np.random.Generator) -> mixture.Mixture | None:
@@ -262,13 +238,13 @@ class _Job:
         return covering(hits, len(hits) / LENGTH, generator) if hits.shape[1] <= _LARGEST_FIT else None
 
     def _variance(self, proposal: mixture.Mixture, search: Search, state: State) -> float:
-        """The relative variance of a term, as the hits of a search that the proposal has not seen predict it."""
+        """The relative variance of a term, as predicted by hits that the proposal has not seen."""
         assert self.splitter
         hits = search.population.vectors
         log_weights = self.splitter.log_densities(hits) - mixture.log_density(proposal, hits)
         return float(np.mean(np.exp(np.minimum(log_weights - state.best.population.log_chance, 100))))
 
-    def _conclude(self, state: State, generator: np.random.Generator) -> State:
+    def _conclude(self, state: State) -> State:
         """The searches have ended without a proposal that is known to be good."""
         return self._begin(state, REPLAY) if state.arrivals else state._replace(aim=0)
 
@@ -283,45 +259,40 @@ class _Job:
             history=(),
         )
 
-    def _unfinished(self, state: State) -> tuple[float, str]:
-        """The best guess when only searches were run, and why it is no more than that."""
-        if state.arrivals:
-            guess = math.exp(state.best.population.log_chance)
-            return guess, "The run ended after its searches, so the value is rough and its error unknown."
-        best = max(float(search.population.scores.max()) for search in state.searches)
-        if best > self.event.threshold or state.searches[-1].outcome == "going":
-            return (
-                0.0,
-                f"The run ended before it had reached the event; g got to {self.event.describe(best)}.",
-            )
-        return 0.0, (
-            f"No point hit the event: g got no further than {self.event.describe(best)} in {len(state.searches)} "
-            "searches. Either it is impossible, or g is flat on the way to it. Return a g that says how near "
-            "a point is, such as a margin, and check the threshold."
+    def _few_hits(self, state: State) -> str:
+        remedy = (
+            "Allow at least 10,000 calls, so that there is room to search for it."
+            if self.splitter
+            else "Rarer events need SciPy's univariate families, or continuous coordinates that vary freely."
         )
+        return f"Only {state.slots.sums.sum():.0f} of {state.calls:,} plain draws hit the event. {remedy}"
 
     def result(self, state: State, finished: bool) -> Estimate:
         if state.method == SEARCH or state.slots.counts.sum() < 2:
-            value, doubt = self._unfinished(state) if state.searches else (0.0, "Too few calls were made.")
+            value, doubt = (
+                rough_guess(state, self.event) if state.searches else (0.0, "Too few calls were made.")
+            )
             stderr, doubts = value, [doubt]
             short = state.calls + 5 * self.size > self.limit
         else:
             value, stderr, check = self._summary(state)
             doubts, short = list(check.warnings), not self.goal.n and self._shortfall(value, stderr) > 1
+            if doubts and state.method == PLAIN and value < 0.5:
+                doubts = [self._few_hits(state)]
         if not finished:
             doubts.append(
                 f"max_seconds={self.settings.max_seconds:g} ended the run after {state.calls:,} calls."
             )
         elif short:
-            doubts.append(
-                f"{'n' if self.goal.n else 'max_evals'}={self.limit:,} ended the run short of its goal. Raise it."
-            )
+            name = "n" if self.goal.n else "max_evals"
+            doubts.append(f"{name}={self.limit:,} ended the run short of its goal. Raise it.")
         nan_share = state.slots.nans.sum() * math.exp(state.log_unit) / max(state.slots.counts.sum(), 1)
         if state.nans or nan_share > 0.1 * stderr or any(s.population.nans for s in state.searches):
             doubts.append(
-                "g was NaN at some points, which were counted as outside the event. If they belong to it, the "
-                "value is too small. Return a number there."
+                "g was NaN at some points, which were counted as outside the event. If they belong to it, "
+                "the value is too small. Return a number there."
             )
+        counts, values, errors = np.reshape(state.history, (-1, 3)).T
         return Estimate(
             value,
             stderr,
@@ -329,18 +300,5 @@ class _Job:
             reason=route_of(self.event.functions),
             warnings=doubts,
             method=state.method,
-            running=tuple(map(np.array, zip(*state.history))) if state.history else None,
+            running=(counts, values, errors) if state.history else None,
         )
-
-
-def _next_scale(state: State) -> float | None:
-    """Where the next search starts, if there is to be one."""
-    last, arrivals = state.searches[-1], state.arrivals
-    if len(state.searches) == _MOST_SEARCHES or len(arrivals) == _MOST_ARRIVALS:
-        return None
-    if not arrivals:
-        return min(2.5 * last.first_scale, _WIDEST) if last.first_scale < _WIDEST else None
-    if len(state.searches) > 1:
-        return state.best.first_scale
-    # A half-space with this chance is about this many standard deviations out, and two of the wider ones.
-    return max(math.sqrt(-2 * last.population.log_chance) / 2.2, 1.0)

@@ -28,6 +28,7 @@ from buffon.runtime.points import take_points
 LENGTH = 10  # points that each chain adds to a stage
 _KEPT = 0.15  # the share of a stage that leads to the next
 _ACCEPTANCE = 0.44
+_RENEWED = 0.3  # the share of coordinates that a renewal draws afresh
 _FEWEST_SEEDS = 5
 _MOST_TRIALS = 4
 _LEAST_LOG_CHANCE = math.log(1e-300)
@@ -53,8 +54,9 @@ class Stage(NamedTuple):
     level: float
     scale: float
     log_copies: float  # a point starts this many chains on average, times its weight
-    steps: Array
-    mirror: Array  # steps are taken between two reflections in this, which may be 0
+    steps: Array  # for points whose roots are even, and odd
+    mirrors: Array  # likewise; steps are taken between two reflections in one, which may be 0
+    renewals: float  # the share of moves that are renewals
 
 
 class Search(NamedTuple):
@@ -62,6 +64,7 @@ class Search(NamedTuple):
     first_scale: float
     stages: tuple[Stage, ...] = ()
     boldness: float = 0.6  # steps, over the spread of the seeds
+    renewals: float = 0.1
     outcome: str = "going"  # then "arrived" or "stalled"
 
 
@@ -82,18 +85,22 @@ class Splitter:
 
     @traceable
     def _chain(self, state: Tree, shared: Tree, rows: Rows) -> Tree:
-        (words, vector, score), (level, scale, steps, mirror, length) = state, shared
-        rng, accepted, nans = Stream(words), 0, 0
+        (words, vector, score, steps, mirror), (level, scale, renewals, length) = state, shared
+        rng, tries, successes, nans = Stream(words), np.zeros(2), np.zeros(2), 0
         for k in range(length):
-            new, allowed = self.coordinates.propose(vector / scale, steps, mirror, rng)
+            # Where only a few coordinates matter, small steps would leave all the others as they were.
+            renews = rng.random() < renewals
+            sizes = np.where(renews, rng.random(len(steps)) < _RENEWED, steps)
+            new, allowed = self.coordinates.propose(vector / scale, sizes, np.where(renews, 0.0, mirror), rng)
             new = scale * new
             allowed = allowed & (self.coordinates.log_density(new) > -np.inf)
             new_score = self._score(np.where(allowed, new, vector))  # `g` never sees an impossible point
             moves = allowed & (new_score > level)
             vector, score = np.where(moves, new, vector), np.where(moves, new_score, score)
-            accepted, nans = accepted + moves, nans + np.isnan(new_score)
+            kind = np.where(renews, np.array([0.0, 1.0]) * np.any(sizes > 0), np.array([1.0, 0.0]))
+            tries, successes, nans = tries + kind, successes + kind * moves, nans + np.isnan(new_score)
             rows.write(k, (vector, score))
-        return accepted, nans
+        return tries, successes, nans
 
     def log_densities(self, vectors: Array) -> Array:
         values: Array = self._densities(vectors)
@@ -113,13 +120,13 @@ class Splitter:
 
     def _moved(
         self, seeds: Population, stage: Stage, length: int, generator: np.random.Generator
-    ) -> tuple[Population, float]:
-        """All the points of a chain from each seed, and the share of moves that were accepted."""
-        count = len(seeds.scores)
+    ) -> tuple[Population, Array]:
+        """All the points of a chain from each seed, and the acceptance rates of steps and of renewals."""
+        count, side = len(seeds.scores), seeds.roots % 2
         vectors, scores = np.empty((count, length, self.coordinates.size)), np.empty((count, length))
-        accepted, nans = self._chains(
-            (_words(count, generator), seeds.vectors, seeds.scores),
-            (stage.level, stage.scale, stage.steps, stage.mirror, length),
+        tries, successes, nans = self._chains(
+            (_words(count, generator), seeds.vectors, seeds.scores, stage.steps[side], stage.mirrors[side]),
+            (stage.level, stage.scale, stage.renewals, length),
             (vectors, scores),
         )
         moved = Population(
@@ -131,7 +138,7 @@ class Splitter:
             seeds.calls + count * length,
             seeds.nans + int(nans.sum()) * (stage.scale == 1),
         )
-        return moved, float(accepted.mean()) / length
+        return moved, successes.sum(axis=0) / np.maximum(tries.sum(axis=0), 1)
 
     def _log_weights(self, population: Population, level: float, scale: float) -> Array:
         """What turns this population into one for that level and scale."""
@@ -177,19 +184,18 @@ class Splitter:
         log_weights = self._log_weights(population, level, scale)
         log_copies = math.log(chains) - float(np.logaddexp.reduce(log_weights))
         seeds = _seeds(population, log_weights, log_copies, generator.random() + np.zeros(1))
-        (spread, mirror), boldness = _shape(seeds.vectors / scale), search.boldness
+        (spread, mirrors), boldness = _shapes(seeds.vectors / scale, seeds.roots % 2), search.boldness
         for _ in range(_MOST_TRIALS):
-            stage = Stage(level, scale, log_copies, boldness * spread, mirror)
-            seeds, acceptance = self._moved(seeds, stage, 1, generator)
+            stage = Stage(level, scale, log_copies, boldness * spread, mirrors, search.renewals)
+            seeds, (acceptance, _) = self._moved(seeds, stage, 1, generator)
             boldness = _retuned(boldness, acceptance)
             if acceptance > _ACCEPTANCE / 3:
                 break
         stage = stage._replace(steps=boldness * spread)
-        population, acceptance = self._moved(seeds, stage, LENGTH, generator)
+        population, (acceptance, renewed) = self._moved(seeds, stage, LENGTH, generator)
         outcome = "arrived" if level == self.event.threshold and scale == 1 else "going"
-        return Search(
-            population, search.first_scale, (*search.stages, stage), _retuned(boldness, acceptance), outcome
-        )
+        tuning = _retuned(boldness, acceptance), 0.5 if renewed > 0.25 else 0.1
+        return Search(population, search.first_scale, (*search.stages, stage), *tuning, outcome)
 
     def replay(self, search: Search, count: int, generator: np.random.Generator) -> Population:
         """The hits that descend from `count` new points."""
@@ -223,19 +229,22 @@ def _seeds(population: Population, log_weights: Array, log_copies: float, unifor
     return population._replace(vectors=vectors, scores=scores, roots=roots, log_mass=log_mass)
 
 
-def _shape(vectors: Array) -> tuple[Array, Array]:
-    """Spreads for the steps, and the mirror in which they hold.
+def _shapes(vectors: Array, sides: Array) -> tuple[Array, Array]:
+    """For each of two sides, spreads for its steps, and the mirror in which they hold.
 
     Points beyond a flat boundary vary little towards their mean and freely across it, so the mirror makes
-    that direction a coordinate, unless some coordinate already stands out.
+    that direction a coordinate, unless some coordinate already stands out. Each side takes the direction from
+    the other: its own would hold its noise in place, and bias the search by a factor of 25 in 250 dimensions.
     """
-    spread, mean = _spread(vectors), vectors.mean(axis=0)
-    if np.ptp(spread) > 0 or not mean.any():
-        return spread, np.zeros_like(mean)
-    mirror = mean / np.linalg.norm(mean)
-    spread[0] = np.clip((vectors @ mirror).std(), 1e-15 * spread[0], spread[0])
-    mirror[0] += math.copysign(1, mirror[0])
-    return spread, mirror / np.linalg.norm(mirror)
+    spread = _spread(vectors)
+    spreads, mirrors = np.array([spread, spread]), np.zeros((2, len(spread)))
+    for side in (0, 1) if not np.ptp(spread) and np.ptp(sides) else ():
+        mean = vectors[sides != side].mean(axis=0)
+        axis = mean / np.linalg.norm(mean)
+        spreads[side, 0] = np.clip((vectors[sides == side] @ axis).std(), 0.01 * spread[0], spread[0])
+        axis[0] += math.copysign(1, axis[0])
+        mirrors[side] = axis / np.linalg.norm(axis)
+    return spreads, mirrors
 
 
 def _spread(vectors: Array) -> Array:
@@ -245,7 +254,8 @@ def _spread(vectors: Array) -> Array:
     """
     spreads = np.maximum(vectors.std(axis=0), 1e-15 * np.abs(vectors[0]))
     typical = np.median(spreads)
-    return np.where((spreads > typical / 3) & (spreads < 3 * typical), typical, spreads)
+    spreads[(spreads > typical / 3) & (spreads < 3 * typical)] = typical
+    return np.asarray(spreads)
 
 
 def _retuned(boldness: float, acceptance: float) -> float:

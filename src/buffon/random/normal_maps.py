@@ -48,4 +48,4 @@ def by_scipy(frozen: Any, dtype: np.dtype[Any], normals: Array) -> Array:
     highs = frozen.isf(upper)
     if not np.isfinite(highs).all():  # many families work `isf` out from 1 - tail
         highs = np.where(np.isfinite(highs), highs, frozen.isf(np.maximum(upper, 2.0**-52)))
-    return np.where(normals < 0, frozen.ppf(lower), highs).astype(dtype)
+    return np.asarray(np.where(normals < 0, frozen.ppf(lower), highs), dtype)
