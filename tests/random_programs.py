@@ -77,7 +77,8 @@ _SIMPLE = [
     "h[3] = <F>", "m[<I> % 5] = <S>", "m[:, <I> % 4] *= 0.7", "g[2:6] = <S>", "h[1:] = h[:-1]", "g[:] = <L>",
     "h *= 0.8", "u[u > 0.29] = <F>", "g[<L> > 0.31] = <F>", "u[0], u[2] = u[2], u[0]",
     "h[[1, 5, 9, 2]] = <S>", "g[i % 20], g[j % 20] = g[j % 20], g[i % 20]", "m[1], m[3] = m[3], m[1]",
-    "u, v = v, u", "items[0] = <F>",
+    "u, v = v, u",
+    "items[0] = <F>", "items[<I> % 2] = <F>", "items.append(<F>)", "items.append(items[<I> % len(items)])",
 ]  # fmt: skip
 _ALIASES = ["v = u", "h = g", "u = g[4:8]", "v = m[<I> % 5]"]
 _LOOPS = [

@@ -22,8 +22,8 @@ def test_random_programs(random, width, suspends):
     source = program(random)
     assume(source.count("\n") < 30)
     reason = check(source, width=width, suspends=suspends)
-    # Arrays that are one array on some paths only may be refused, and nothing else may.
-    assert reason is None or "the same one on some paths" in reason, source
+    # Only arrays that are one array on some paths, and lists that grow without a bound, may be refused.
+    assert reason is None or "the same one on some paths" in reason or "has no bound" in reason, source
     assume(reason is None)
 
 

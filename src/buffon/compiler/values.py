@@ -121,13 +121,13 @@ class Traced:
     __bool__ = _refuse("as a condition in code that is not compiled")
     __float__ = __int__ = __complex__ = __array__ = _refuse("by code that is not compiled")
     __index__ = _refuse("as a size, or as an index into something other than an array")
-    __hash__ = _refuse("as a key")  # type: ignore[assignment]
+    __hash__ = _refuse("as a key")
     __format__ = _refuse("as text")
 
     __getitem__, __setitem__ = _operator("getitem"), _operator("setitem")
     __neg__, __pos__, __abs__, __invert__ = map(_operator, ("neg", "pos", "abs", "invert"))
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("lt", "le", "gt", "ge"))
-    __eq__, __ne__ = _operator("eq"), _operator("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _operator("eq"), _operator("ne")
     __add__, __radd__ = _operator("add"), _operator("add", swap=True)
     __sub__, __rsub__ = _operator("sub"), _operator("sub", swap=True)
     __mul__, __rmul__ = _operator("mul"), _operator("mul", swap=True)

@@ -117,8 +117,9 @@ class Objects(Containers):
     def setitem(self, container: Any, key: Any, value: Value) -> None:
         if isinstance(container, Traced | np.ndarray):
             key, value = self.resolve(key), self.unlabelled(self.resolve(value))
-            known = isinstance(container, np.ndarray) and container.shape and not is_traced((key, value))
-            if known and (view := self.writable(container, key)).contents.op == "const":
+            known = container.shape and not is_traced((key, value))
+            view = self.writable(container, key) if known and isinstance(container, np.ndarray) else None
+            if view is not None and view.contents.op == "const":
                 self.write_known(view, key, value)
             else:
                 table.ENTRIES["operator:setitem"].function(container, key, value)
