@@ -6,44 +6,76 @@ from typing import Any
 
 import numpy as np
 
+from buffon.compiler.graph import FLOAT, Array
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.random.bits import Seed, root_key, seed
-from buffon.runtime.function import UserFunction, restarting
+from buffon.runtime.function import CHECKED_POINTS, UserFunction, restarting
 from buffon.runtime.gradients import Gradient
 from buffon.runtime.outputs import Output
 from buffon.runtime.points import Point, as_point, take_points, widened
 from buffon.runtime.run import Pace
 from buffon.runtime.settings import Compile, Settings
 
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly
+_POINTS_FOR_A_THREAD = 8
+_SHARE_FOR_THREADS = 0.005  # of a paced call, which is half a millisecond: starting them takes a part of that
 
-def apply(function: UserFunction | Gradient, points: Tree, rng: Seed = None) -> Tree:
-    """`function` at each of a batch of points, checked against Python, in pieces that Ctrl-C can get between."""
-    count, key = len(next(leaves(points))), root_key(rng) if function.draws else None
 
-    def run() -> Tree:
-        results = map_leaves(lambda leaf: np.empty((count, *leaf.shape), leaf.dtype), function.example)
-        if count:
-            function.check(points)
-        done, pace = 0, Pace(256)
+class Applier:
+    """Applies a function to batches, checked against Python, in pieces that Ctrl-C can get between.
+
+    No call goes unchecked, since the function's data may have changed since the last. Once a full check has passed,
+    though, a call has only one of its points checked, from a different place each time.
+    """
+
+    def __init__(self, function: UserFunction | Gradient) -> None:
+        self.function, self._pace, self._points_checked = function, Pace(256), 0
+
+    def __call__(self, points: Tree, rng: Seed = None) -> Tree:
+        key = root_key(rng) if self.function.draws else None
+        return restarting(lambda: self._run(points, len(next(leaves(points))), key))
+
+    def _check(self, points: Tree, count: int) -> None:
+        if self._points_checked >= CHECKED_POINTS:
+            points, count = take_points(points, [int(self._points_checked * _GOLDEN % 1 * count)]), 1
+        self.function.check(points)
+        self._points_checked += min(count, CHECKED_POINTS)
+
+    def _run(self, points: Tree, count: int, key: Array | None) -> Tree:
+        function, pace = self.function, self._pace
+        if not count:
+            return map_leaves(lambda leaf: np.empty((0, *leaf.shape), leaf.dtype), function.example)
+        self._check(points, count)
+        done, pieces = 0, []
         while done < count:
             with pace.timed(min(count - done, 2**20)) as size:
                 piece = slice(done, done := done + size)
                 words = None if key is None else seed(key, 0, np.arange(piece.start, piece.stop))
-                threads = function.settings.threads if size >= 256 else 1
-                values = function.evaluate(take_points(points, piece), words=words, threads=threads)
-                map_leaves(lambda whole, part, piece=piece: np.copyto(whole[piece], part), results, values)
-        return results
+                most = size // _POINTS_FOR_A_THREAD if size > _SHARE_FOR_THREADS * pace.steps else 1
+                threads = max(min(function.settings.threads, most), 1)
+                pieces.append(function.evaluate(take_points(points, piece), words=words, threads=threads))
+            pace.steps = max(pace.steps, _POINTS_FOR_A_THREAD * function.settings.threads * function.compiled)
+        return pieces[0] if len(pieces) == 1 else map_leaves(lambda *parts: np.concatenate(parts), *pieces)
 
-    return restarting(run)
+
+def apply(function: UserFunction, points: Tree, rng: Seed = None) -> Tree:
+    """`function` at each of one batch of points."""
+    return Applier(function)(points, rng)
 
 
 class Compiled:
     """A function of one point, made to take a batch. See `buffon.compile`."""
 
     def __init__(self, function: UserFunction) -> None:
-        self._function = function
-        self._gradient: Gradient | None = None
+        self._use(function)
         restarting(lambda: function.check(map_leaves(lambda leaf: leaf[None], function.examples[0])))
+
+    def _use(self, function: UserFunction) -> None:
+        self._function, self._values, self._gradients = (
+            function,
+            Applier(function),
+            Applier(Gradient(function)),
+        )
 
     @property
     def compiled(self) -> bool:
@@ -57,17 +89,19 @@ class Compiled:
 
     def __call__(self, points: Any) -> Any:
         """The function's value at each point. Points and values lie along axis 0."""
-        return apply(self._function, self._batch(points))
+        points = self._batch(points)
+        return self._values(points)
 
     def gradient(self, points: Any) -> Any:
         """The gradient at each point, in the form of the points. It is 0 for integers in the example."""
         points = self._batch(points)
-        if self._gradient is None or self._gradient.function is not self._function:
-            self._gradient = Gradient(self._function)
-        return apply(self._gradient, points)
+        return self._gradients(points)
 
     def _batch(self, points: Any) -> Point:
-        points, example = as_point(points, "points"), self._function.examples[0]
+        is_ready = (
+            type(points) is np.ndarray and points.dtype == FLOAT
+        )  # a copy can take longer than the call
+        points, example = points if is_ready else as_point(points, "points"), self._function.examples[0]
         wanted = map_leaves(np.shape, example)
         given = map_leaves(lambda leaf: leaf.shape[1:] if leaf.ndim else "no batch axis", points)
         if given != wanted or len({len(leaf) for leaf in leaves(points)}) > 1:
@@ -78,7 +112,7 @@ class Compiled:
         if not all(leaves(map_leaves(lambda old, new: np.can_cast(new.dtype, old.dtype), example, points))):
             floats = widened(example, points)
             old = self._function
-            self._function = UserFunction(old.python.function, old.name, (floats,), Output(), old.settings)
+            self._use(UserFunction(old.python.function, old.name, (floats,), Output(), old.settings))
         return points
 
     def __repr__(self) -> str:

@@ -44,6 +44,10 @@ class Gradient:
         self._differentiate = Differentiator(function.name)
         self._lanes: dict[int, Lanes] = {}
 
+    @property
+    def compiled(self) -> bool:
+        return self.function.compiled
+
     def evaluate(self, points: Tree, *, words: Array | None = None, threads: int = 1) -> Tree:
         function = self.function
         if not function.compiled:
