@@ -6,18 +6,20 @@ from typing import Any, NoReturn
 import numpy as np
 
 from buffon.compiler.control import branch
-from buffon.compiler.graph import Array
+from buffon.compiler.graph import FLOAT, Array
 from buffon.compiler.program import halt_if
 from buffon.compiler.pullbacks import with_pullback
 from buffon.compiler.tracing import Cell
 from buffon.compiler.trees import leaves, map_leaves
-from buffon.compiler.values import Value
+from buffon.compiler.values import Value, dtype_of
 from buffon.runtime.compiled import apply
 from buffon.runtime.function import UserFunction
 from buffon.runtime.gradients import Differentiator
 from buffon.runtime.outputs import Like, LogDensity
 from buffon.runtime.points import Point, brief, take_points
 from buffon.runtime.settings import Settings
+
+_GRAINS = 2.0**20
 
 
 class Tally:
@@ -28,6 +30,8 @@ class Tally:
 
     def add(self, name: Any, amount: Value = 1, row: Value = None) -> None:
         total = self._cells[name].value
+        if dtype_of(amount) == FLOAT:  # so that sums are exact, wherever the clock happens to cut a run
+            amount = np.rint(amount * _GRAINS) / _GRAINS
         if row is not None:
             amount = np.where((np.arange(len(total)) == row).reshape(-1, *[1] * np.ndim(amount)), amount, 0)
         self._cells[name].set(total + amount)
