@@ -72,11 +72,11 @@ class Automatic(Strategy):
             raise Reconsidered(
                 with_integers(Evolver(self.space), self.target, self.example), points, state.evaluations
             )
-        if isinstance(sampler, Single) and state.warmed >= 250 and sampler.is_ready(state.tuning):
-            self._review_modes(sampler, window.position, state)
+        if state.warmed >= 250 and sampler.is_ready(state.tuning):
+            self._review_modes(sampler, sampler.places(block, window).position, state)
 
     def review_draws(self, sampler: Sampler, draws: Point, state: State) -> None:
-        if not self.kernel and isinstance(sampler, Single):
+        if not self.kernel and not isinstance(sampler, Ladder):
             every = max(next(leaves(draws)).shape[1] // 128, 1)
             self._review_modes(sampler, self.space.position(take_points(draws, np.s_[:, ::every])), state)
 
@@ -94,12 +94,12 @@ class Automatic(Strategy):
             return "most of its paths left the support"
         return None
 
-    def _review_modes(self, sampler: Single, positions: Array, state: State) -> None:
-        pair = across_a_gap(positions)
-        if pair and _has_valley(sampler.block, *positions[list(pair), -8:]):
+    def _review_modes(self, sampler: Sampler, positions: Array, state: State) -> None:
+        pair, block = across_a_gap(positions), sampler.blocks[-1]
+        if pair and _has_valley(block, *positions[list(pair), -8:]):
             self.notes.append("Chains settled in different modes, so the run moved to tempering")
-            mover = sampler.block.mover
-            mover = mover if self.space.size > _FEW and mover.uses_gradient else TunedWalk(self.space)
+            keeps = self.space.size > _FEW and block.mover.uses_gradient and not self.space.is_integer.any()
+            mover = block.mover if keeps else TunedWalk(self.space)
             raise Reconsidered(
                 Ladder(mover, self.target, self.example), sampler.point(state.chains), state.evaluations
             )

@@ -49,10 +49,27 @@ def strays(places: Place, *, patient: bool) -> Array:
     with np.errstate(all="ignore"):
         # A wider region may make up in volume what it lacks in height.
         widths = np.log(positions.std(axis=1) / positions[best].std(axis=0))
-        deficit = level[best] - level - np.maximum(np.nan_to_num(widths, posinf=0, neginf=0).sum(axis=1), 0)
+        # Spreads miss how thin a slanting ridge is, and the width of what short steps have not crossed.
+        steepness = _steepness(places, positions[best].std(axis=0))
+        across = np.log(steepness[best] / steepness)
+        deficit = level[best] - level - np.maximum(_log_volumes(widths), _log_volumes(across))
         is_stuck = level - early.mean(axis=1) < 0.1 * deficit
     stray: Array = (deficit > 20 + 5 * np.sqrt(positions.shape[-1])) & (is_stuck | (not patient))
     return stray
+
+
+def _steepness(places: Place, units: Array) -> Array:
+    """For each chain and coordinate. Without gradients, the slope along its steps stands for all."""
+    if places.gradient is not None:
+        return _halves(places.gradient)[1].std(axis=1)
+    steps, rises = (np.diff(_halves(values)[1], axis=1) for values in places[:2])
+    slopes = np.sqrt(np.sum(rises**2, axis=1) / np.sum((steps / units) ** 2, axis=(1, 2)))
+    return slopes[:, None] / units
+
+
+def _log_volumes(log_widths: Array) -> Array:
+    volumes: Array = np.maximum(np.nan_to_num(log_widths, posinf=0, neginf=0).sum(axis=1), 0)
+    return volumes
 
 
 def across_a_gap(positions: Array) -> tuple[int, int] | None:

@@ -86,7 +86,7 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
         )
     )
     check, tally = job.check(state), sampler.cold_counts(state.tally)
-    doubts = nan_warnings(int(tally["nans"])) + _divergences(sampler, tally) + check.warnings
+    doubts = nan_warnings(int(tally["nans"])) + check.warnings + _divergences(sampler, tally)
     doubts += [text for block in sampler.blocks for text in lockstep_warnings(part_of(draws, block.names))]
     if not finished:
         doubts.append(f"max_seconds={settings.max_seconds:g} ended the run after {kept:,} draws a chain.")
