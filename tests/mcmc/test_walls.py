@@ -1,6 +1,7 @@
-"""The box that is read from `logp` is the one that its author meant, and never cuts off any of the support."""
+"""The box that is read from `logp` is the one that its author meant, and never cuts off any support."""
 
 import math
+import runpy
 
 import numpy as np
 import pytest
@@ -152,18 +153,17 @@ def formula(generator, depth):
     )
 
 
-def test_random_formulas_never_lose_support():
+def test_random_formulas_never_lose_support(tmp_path):
     generator, walled = np.random.default_rng(0), 0
     points = generator.uniform(-5, 5, (200, 2))
-    for _ in range(150):
-        text = (
-            f"{formula(generator, 2)} + (-np.inf if {formula(generator, 2)} < {formula(generator, 2)} else 0)"
-        )
-        logp = eval(f"lambda x: {text}")
+    for k in range(200):
+        text = "{} + (-np.inf if {} < {} else 0)".format(*(formula(generator, 2) for _ in range(3)))
+        (path := tmp_path / f"formula{k}.py").write_text(f"import numpy as np\ndef logp(x): return {text}\n")
+        logp = runpy.run_path(str(path))["logp"]
         with np.errstate(all="ignore"):
-            support = points[[logp(point) > -1e20 for point in points]]
-            if not np.isfinite(logp(START)) or logp(START) < -1e20:
+            if not -1e20 < logp(START) < INF:
                 continue
+            support = points[[logp(point) > -1e20 for point in points]]
         low, high = box = box_of(logp).T
         walled += np.isfinite(box).any()
         assert np.all((low < support) & (support < high)), text

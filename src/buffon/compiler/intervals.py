@@ -1,8 +1,8 @@
 """Interval arithmetic over a graph, to prove that a function is minus infinity throughout a box.
 
-A value is a pair of arrays of bounds, with a batch of boxes along the last axis; one that is absent is unknown. A
-float lies within its bounds or is NaN, so a proof of -inf means -inf or NaN, and a comparison is proved true only of
-values that cannot be NaN.
+A value is a pair of arrays of bounds, with a batch of boxes along the last axis; one that is absent is
+unknown. A float lies within its bounds or is NaN, so a proof of -inf means -inf or NaN, and a comparison is
+proved true only of values that cannot be NaN.
 """
 
 import functools
@@ -118,8 +118,11 @@ _MAKE_NO_NAN = (
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
 
 
-def _is_ordinary(node: Node) -> bool:
-    return node.op == "const" and bool(np.all(np.isfinite(node.attr) & (node.attr != 0)))
+def _is_harmless(node: Node, op: str) -> bool:
+    """Whether arithmetic with this operand gives no NaN, even if the other is 0 or infinite."""
+    return (
+        node.op == "const" and np.isfinite(node.attr).all() and (op in ("add", "subtract") or node.attr.all())
+    )
 
 
 class _Walker:
@@ -137,7 +140,9 @@ class _Walker:
 
     def _gives_numbers(self, node: Node) -> bool:
         op = node.attr[0] if node.op == "reduce" else node.op
-        is_safe = op in _MAKE_NO_NAN or (op in _ARITHMETIC and any(map(_is_ordinary, node.args)))
+        is_safe = op in _MAKE_NO_NAN or (
+            op in _ARITHMETIC and any(_is_harmless(arg, op) for arg in node.args)
+        )
         return is_safe and not (op == "put" and node.attr) and all(map(self.is_number, node.args))
 
     def get(self, node: Node) -> Bounds:
