@@ -1,7 +1,9 @@
 """A tour of the methods, on problems with exact answers. Each has its own script beside this one."""
 
 import bivariate_normal
+import coal
 import darts
+import eight_schools
 import five_weights
 import ising
 import pumps
@@ -20,6 +22,8 @@ PROBLEMS = {
     "bivariate normal": bivariate_normal,
     "pumps": pumps,
     "Ising": ising,
+    "eight schools": eight_schools,
+    "coal": coal,
 }
 
 

@@ -24,6 +24,8 @@ LARGEST_ERRORS = {  # relative to the exact answer
     "bivariate_normal": 0.004,
     "pumps": 0.004,
     "ising": 0.002,
+    "eight_schools": 0.07,
+    "coal": 0.003,
 }
 
 
