@@ -21,7 +21,7 @@ MOST_PANELS = 12
 
 _MOST_SHOWN = {"pairs": 5, "path": 2, "trace": 8}
 _MOST_POINTS = 2**19
-_TRACED_CHAINS, _TRACED_DRAWS, _PATH_STEPS = 4, 1000, 40
+_TRACED_CHAINS, _TRACED_DRAWS, _PATH_STEPS = 4, 400, 40
 _FILL, _LINE, _ACCENT = "#9dbcd9", "#1f4e79", "#c8442b"
 
 
@@ -158,9 +158,16 @@ def running(
         panel.axhline(values[-1], color=_ACCENT, linewidth=0.8, linestyle="--", label="final value")
         panel.set_xscale("log")
         panel.margins(x=0)
+        _zoom(panel, *(np.ravel(edge)[len(counts) // 3 :] for edge in (values - reach, values + reach)))
         _label(panel, unit, prefix + name)
     panels[0].legend(frameon=False, fontsize="small" if len(panels) == 1 else "x-small")
     return _one_or_all(panels)
+
+
+def _zoom(panel: Axes, lows: Array, highs: Array) -> None:
+    """Fit the later part of a band, which the wild first estimates would otherwise flatten."""
+    if np.isfinite(highs - lows).all() and (margin := 0.5 * (highs.max() - lows.min())) > 0:
+        panel.set_ylim(lows.min() - margin, highs.max() + margin)
 
 
 def _joint(ax: Axes, x: Array, y: Array, weights: Array, edges: list[Array], colours: str = "Blues") -> None:
