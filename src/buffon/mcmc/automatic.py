@@ -1,5 +1,6 @@
 """`method="auto"`: NUTS where it works, and otherwise whatever the target turns out to need."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -43,7 +44,8 @@ class Automatic(Strategy):
     def __init__(
         self, make_target: Callable[[Point], Target], domains: Tree, points: Point, kernel: NUTS | None
     ) -> None:
-        super().__init__(lambda _: self._first())
+        first = functools.cache(self._first)  # it sets the types itself
+        super().__init__(lambda _: first())
         self.kernel, self.example = (
             kernel,
             Vectors(domains).typed(map_leaves(np.asarray, take_points(points, 0))),

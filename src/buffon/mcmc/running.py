@@ -41,13 +41,15 @@ def run_chains(
     strategy: Strategy, points: Point, plan: Plan, settings: Settings, rng: Seed, *, scatter: bool
 ) -> Chains:
     key, spent, began = root_key(rng), 0, time.perf_counter()
-    sampler = strategy.build(map_leaves(np.asarray, take_points(points, 0)))
+    example = map_leaves(np.asarray, take_points(points, 0))
+    sampler = strategy.build(example)
 
     def attempt() -> Chains:
-        nonlocal sampler
+        nonlocal example, sampler
+        # A function that was traced for integers would round the floats that the chain goes on to hold.
+        while _types(typed := sampler.typed(sampler.example)) != _types(example):
+            example, sampler = typed, strategy.build(typed)
         sampler = strategy.renewed(sampler)
-        while _types(typed := sampler.typed(sampler.example)) != _types(sampler.example):
-            sampler = strategy.build(typed)
         job = Job(sampler, plan, settings, strategy)
         state = job.start(points, key, scatter=scatter and plan.warmup != 0)
         return _finish(job, state._replace(evaluations=spent), settings, time.perf_counter() - began)
@@ -56,13 +58,8 @@ def run_chains(
         try:
             return restarting(attempt)
         except Reconsidered as change:
-            sampler, points, spent, scatter, key = (
-                change.sampler,
-                change.points,
-                change.evaluations,
-                False,
-                key + 1,
-            )
+            sampler, points, spent = change.sampler, change.points, change.evaluations
+            scatter, key = False, key + 1
 
 
 def _types(point: Point) -> list[Any]:
@@ -139,7 +136,7 @@ def _by_draw(function: Callable[[Point], Any], draws: Tree) -> Any:
 def _acceptance(sampler: Sampler, tally: dict[Any, Any]) -> Any:
     """A share for `sample`; for `gibbs`, one for each block that a kernel moves, or 1 if there is none."""
     rates = {b.names: float(tally["accepted", b] / max(tally["trials", b], 1)) for b in sampler.blocks}
-    return rates[None] if None in rates else rates or 1.0
+    return rates.get(None, rates or 1.0)
 
 
 def _divergences(sampler: Sampler, tally: dict[Any, Any]) -> list[str]:
