@@ -27,11 +27,19 @@ class ReplicateCheck(NamedTuple):
 
 
 def check_replicates(
-    size: int, shift: Array, totals: Array, sizes: Array, peaks: Array, jump: Array, constant: Array
+    size: int,
+    shift: Array,
+    totals: Array,
+    sizes: Array,
+    peaks: Array,
+    jump: Array,
+    least: Array | float,
+    constant: Array,
 ) -> ReplicateCheck:
     """Each replicate, along axis 0 of `totals`, has summed `size` deviations from `shift`.
 
     `sizes` is the sum of all their absolute values, and `peaks` holds the largest of those in ascending order.
+    `jump` is the largest known step in the values, and `least` a floor for the error.
     """
     count, largest = len(totals), peaks[-1]
     n, unit = count * size, np.where(largest > 0, largest, 1.0)
@@ -42,7 +50,7 @@ def check_replicates(
     of_step = 1.5 * np.maximum(jump, largest * (np.diff(scaled, axis=0) < 1e-9).any(axis=0) * (shape < 1e-9))
     mean = shift + totals.sum(axis=0) / n
     rounding = 2.0**-53 * np.abs(mean) * (largest > 0)
-    stderr = np.maximum(np.maximum(np.maximum(seen, of_tail), of_step) / n, rounding)
+    stderr = np.maximum(np.maximum(np.maximum(seen, of_tail), of_step) / n, np.maximum(rounding, least))
 
     flat, carrying = (largest == 0) & ~constant, np.where(largest > 0, sizes / unit, np.inf)
     few = carrying < min(_FEWEST_CARRYING, n / 8)
@@ -58,7 +66,9 @@ def check_replicates(
             "peak. Split the region there, or change variables."
         )
     is_flat = bool(flat.any()) and len(warnings) == 1
-    return ReplicateCheck(n, mean, stderr, sizes / n, warnings, is_flat, bool((dominant & (shape > 0.25)).any()))
+    return ReplicateCheck(
+        n, mean, stderr, sizes / n, warnings, is_flat, bool((dominant & (shape > 0.25)).any())
+    )
 
 
 def _tail(peaks: Array, count: int) -> tuple[Array, Array]:
@@ -75,10 +85,9 @@ def _tail(peaks: Array, count: int) -> tuple[Array, Array]:
 
 
 def largest_jump(positions: Array, values: Array) -> Array:
-    """How far a function of one variable strays from the line between its neighbours, at most."""
+    """The largest step between neighbours in a function of one variable that the slope on neither side explains."""
     order = np.argsort(positions)
-    x, y = positions[order], values[order].T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        along = np.nan_to_num((x[1:-1] - x[:-2]) / (x[2:] - x[:-2]))
-    strays = y[..., 1:-1] - y[..., :-2] - along * (y[..., 2:] - y[..., :-2])
-    return np.asarray(np.abs(strays).max(axis=-1, initial=0).T)
+    gaps, rises = np.maximum(np.diff(positions[order]), 1e-18), np.diff(values[order].T)
+    before, after = (rises[..., side] * (gaps[1:-1] / gaps[side]) for side in (slice(-2), slice(2, None)))
+    steps = np.minimum(np.abs(rises[..., 1:-1] - before), np.abs(rises[..., 1:-1] - after))
+    return np.asarray(steps.max(axis=-1, initial=0).T)

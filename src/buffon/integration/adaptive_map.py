@@ -50,7 +50,8 @@ class Map(NamedTuple):
         whole = np.floor(scaled)
         t, first = scaled - whole, (cast(whole, INT) + BINS * np.arange(len(self.cubics))) * 4
         a, b, c, d = (
-            gather(self.cubics, first + k) if is_traced(first) else self.cubics.take(first + k) for k in range(4)
+            gather(self.cubics, first + k) if is_traced(first) else self.cubics.take(first + k)
+            for k in range(4)
         )
         fma = functools.partial(elementwise, "fma")
         quadratic = fma(d, t, c)
@@ -60,13 +61,32 @@ class Map(NamedTuple):
 
     def inverse(self, units: Array) -> tuple[Array, Array]:
         """The points that have these images, by bisection, and the log of the Jacobian at each."""
-        bins = np.stack([axis[1:, 0].searchsorted(x, "right") for axis, x in zip(self.cubics, units.T)], axis=1)
+        bins = np.stack(
+            [axis[1:, 0].searchsorted(x, "right") for axis, x in zip(self.cubics, units.T)], axis=1
+        )
         a, b, c, d = np.moveaxis(self.cubics[np.arange(len(self.cubics)), bins], -1, 0)
         t, rise = np.full(units.shape, 0.5), units - a
         for step in 0.5 ** np.arange(2, 15):
             t += np.copysign(step, rise - ((d * t + c) * t + b) * t)
         slopes = ((3 * d * t + 2 * c) * t + b) * BINS
         return (bins + t) / BINS, np.log(np.maximum(slopes, 1e-300)).sum(axis=1)
+
+    def singular_ends(self, cubes: Array, values: Array) -> list[tuple[Array, float]]:
+        """For each narrow end bin, its part of the mean of `abs(values)` and the power at which they grow towards the end.
+
+        Adaptation leaves so little in such a bin that its tail may not show among the largest values.
+        """
+        widths, found = np.stack([self.cubics[:, 1, 0], 1 - self.cubics[:, -1, 0]]), []
+        for end, axis in np.argwhere(widths < _NARROW / BINS):
+            distances = np.abs(cubes[:, axis] - end)
+            sizes = np.abs(values[distances < 1 / BINS])
+            totals = sizes.reshape(len(sizes), values[0].size).sum(axis=1)
+            if np.count_nonzero(totals) >= 4:
+                logs = np.log(distances[distances < 1 / BINS][totals > 0])
+                logs -= logs.mean()
+                power = -np.sum(logs * np.log(totals[totals > 0])) / np.square(logs).sum()
+                found += [(sizes.sum(axis=0) / len(cubes), min(float(power), 1.0))] * bool(power > 0.2)
+        return found
 
     def refined(self, cubes: Array, log_sizes: Array, shares: Array) -> "Map":
         """A better map, from points before this one was applied and the logs of the weighted integrand's sizes.
@@ -89,7 +109,7 @@ def _cumulative(cubes: Array, logs: Array, shares: Array) -> Array:
     """For each axis, the share of the points that should fall below each edge: Lepage's rule, without its noise."""
     count = np.count_nonzero(logs > -np.inf)
     squares = _tempered(2 * logs, min(_LEAST_ESS, count / 2))
-    halves, is_rough = _histograms(cubes, squares * shares), squares.sum() ** 2 < 2 * _LEAST_ESS * (squares @ squares)
+    halves, is_rough = _histograms(cubes, squares * shares), _ess(squares) < 2 * _LEAST_ESS
     masses = np.sqrt(np.maximum(_blurred(halves) if is_rough else _denoised(halves), 0))
     totals = np.zeros((len(masses), BINS + 1))
     totals[:, 1:] = np.maximum(masses, _LEAST_SHARE * masses.mean(axis=1, keepdims=True)).cumsum(axis=1)
@@ -122,10 +142,14 @@ def _with_spots(below: Array, cubes: Array, logs: Array) -> tuple[Array, Array]:
     return knots, (1 - masses.sum(axis=1, keepdims=True)) * bins + np.einsum("aks,as->ak", inside, masses)
 
 
+def _ess(weights: Array) -> float:
+    return float(weights.sum() ** 2 / np.square(weights).sum())  # a dot product would wake BLAS's threads
+
+
 def _tempered(logs: Array, wanted: float) -> Array:
     """`exp(logs)`, to the highest power up to 1 at which the weights have an ESS of `wanted`. The largest log is 0."""
     weights, power = np.exp(logs), 1.0
-    while weights.sum() ** 2 < wanted * (weights @ weights):
+    while _ess(weights) < wanted:
         rank = max(int(wanted), 1)  # which gives a quick first guess
         power = min(0.7 * power, 8 / max(-np.partition(logs, -rank)[-rank], 1e-300))
         weights = np.exp(power * logs)

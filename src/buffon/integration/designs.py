@@ -91,7 +91,9 @@ class Strata(NamedTuple):
             return self.even(len(self.cuts), length)
         boxes = self.boxes[np.arange(len(values)) % length].astype(INT)
         counts = np.bincount(boxes)
-        deviations = values - np.stack([np.bincount(boxes, column) / counts for column in values.T], axis=1)[boxes]
+        deviations = (
+            values - np.stack([np.bincount(boxes, column) / counts for column in values.T], axis=1)[boxes]
+        )
         claims = (np.bincount(boxes, np.square(deviations).sum(axis=1)) / counts) ** (_DAMPING / 2)
         return self._allocated(length, self.cuts, claims) if claims.any() else self
 

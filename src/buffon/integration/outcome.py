@@ -17,7 +17,9 @@ from buffon.runtime.settings import Settings
 class Outcome(NamedTuple):
     """Counts are of values, each of which may take two calls."""
 
-    history: Sequence[tuple[int, Array, Array]]  # counts, with the value and its error; the last is the result
+    history: Sequence[
+        tuple[int, Array, Array]
+    ]  # counts, with the value and its error; the last is the result
     groups: Array  # along axis 0, independent parts of the sum, in any units
     count: int
     dof: int

@@ -87,7 +87,9 @@ class Box:
         whole_line = (np.isinf(self.low) & np.isinf(self.high)).ravel()
         count = int(infinite.sum())
         half, whole = (_over_all_scales(bins, max(count, 2), both) for both in (False, True))
-        return np.where(whole_line[:, None], whole, np.where(infinite[:, None], half, np.linspace(0, 1, bins + 1)))
+        return np.where(
+            whole_line[:, None], whole, np.where(infinite[:, None], half, np.linspace(0, 1, bins + 1))
+        )
 
     def point(self, unit: Value) -> tuple[Value, Value]:
         """The point for one strictly inside the unit cube, and the slope of each coordinate; None if all are 1.

@@ -4,6 +4,7 @@ The points that a *stage* adds are cut into segments, one to a lane, whose numbe
 result depends neither on threads nor on how the stage is cut into calls. The first stage is also recorded, to learn from.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from buffon.compiler.tracing import Cell
 from buffon.compiler.trees import Tree, map_leaves
 from buffon.compiler.values import Value
 from buffon.diagnostics.replicates import PEAKS, ReplicateCheck, check_replicates, largest_jump
-from buffon.integration.adaptive_map import Map
+from buffon.integration.adaptive_map import BINS, Map
 from buffon.integration.designs import Design
 from buffon.integration.integrand import Integrand, exponential
 from buffon.random.looping import range_loop
@@ -60,6 +61,7 @@ class Replicates(NamedTuple):
     sums: Sums | None = None  # `totals` by replicate, `sizes` over all, and the largest `peaks` of any lanes
     magnitude: Value = 0.0  # about the integral of the absolute value, which no map changes
     jump: Value = 0.0
+    ends: Sequence[tuple[Array, float]] = ()  # from `Map.singular_ends`
     checks: tuple[ReplicateCheck, ...] = ()  # after each stage
 
     @property
@@ -119,7 +121,9 @@ class Adder:
         lanes, length = run.count * segments, added // segments
         zeros = np.zeros((lanes, *example.shape))
         words = run.design.words(self.key, run.purpose, run.count, segments, run.size)
-        stage = Stage(words, run.size + np.arange(lanes) % segments * length, Sums(zeros, zeros, zeros), length)
+        stage = Stage(
+            words, run.size + np.arange(lanes) % segments * length, Sums(zeros, zeros, zeros), length
+        )
         if run.size:
             return run._replace(stage=stage)
         level = example if self.integrand.log else None
@@ -127,7 +131,9 @@ class Adder:
 
     def _blank(self, *shape: int) -> Records:
         entries = self.integrand.example.shape
-        return Records(np.empty((*shape, self.integrand.dimension)), np.empty(shape + entries), np.empty(shape))
+        return Records(
+            np.empty((*shape, self.integrand.dimension)), np.empty(shape + entries), np.empty(shape)
+        )
 
     def advance(self, run: Replicates, steps: int) -> Replicates:
         assert run.stage
@@ -171,7 +177,9 @@ class Adder:
         sizes = np.abs(deviations)
         sums = Sums(deviations.sum(axis=1), sizes.sum(axis=1), sizes.max(axis=1))
         jump = largest_jump(records.cubes[:, 0], values) if self.integrand.dimension == 1 else 0.0
-        return run._replace(shift=shift, magnitude=np.abs(values).mean(axis=0), jump=jump), stage._replace(sums=sums)
+        ends = run.map.singular_ends(records.cubes, values) if run.map else ()
+        run = run._replace(shift=shift, magnitude=np.abs(values).mean(axis=0), jump=jump, ends=ends)
+        return run, stage._replace(sums=sums)
 
     def _finished(self, run: Replicates, stage: Stage) -> Replicates:
         totals, sizes, peaks = stage.sums
@@ -182,7 +190,9 @@ class Adder:
         sums = Sums(totals, sizes, np.sort(peaks, axis=0)[-PEAKS:])
         size = run.size + len(stage.firsts) // run.count * stage.length
         constant = self.integrand.constant & (run.map is None)
-        check = check_replicates(size, run.shift, *sums, run.jump, constant)
+        # What lies nearer to a singular end than the nearest point is mostly missed.
+        missed = sum(mass * (BINS / (run.count * size)) ** (1 - power) for mass, power in run.ends)
+        check = check_replicates(size, run.shift, *sums, run.jump, 2 * missed, constant)
         return run._replace(size=size, stage=None, sums=sums, checks=(*run.checks, check))
 
 

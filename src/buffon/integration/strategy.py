@@ -12,7 +12,7 @@ import numpy as np
 from buffon.compiler.graph import Array
 from buffon.integration import surveys
 from buffon.integration.adaptive_map import BINS, Map, even_edges
-from buffon.integration.designs import LONGEST_PASS, Design, Net, Strata
+from buffon.integration.designs import LONGEST_PASS, Net, Strata
 from buffon.integration.integrand import Integrand
 from buffon.integration.outcome import Outcome
 from buffon.integration.replicates import Adder, Replicates, units
@@ -27,7 +27,7 @@ _RECORDED_NUMBERS = 2**21  # in one survey
 _ADAPTING_SHARE = 0.3  # of the budget, at most
 _MOST_SURVEYS = 12  # in a row
 _GROWTH = 8  # of surveys, from one challenge to the next
-_HANDICAP = 1.3  # on the error of a mapped survey: its points cost more, and it gains less from doubling
+_HANDICAP = 1.5  # on the error of a mapped survey: its points cost more, and it gains less from doubling
 _PROGRESS = 0.8  # a survey whose error is not below this share of the earlier ones' is stale
 
 _OVERLOOKED = (
@@ -44,10 +44,13 @@ class Costs(NamedTuple):
     first_points: int  # of the first survey, in few dimensions
     payback: int  # a survey is worth its cost if the run would otherwise take this many times its points
     patience: int  # the points after which a doubt no longer keeps a run going
+    stages: (
+        int  # that a mapped run must have: its survey was chosen for a small error, and a map can hide things
+    )
 
 
 # Compiled calls are cheap beside what NumPy spends on learning from them.
-_COSTS = {True: Costs(2**13, 12, 2**23), False: Costs(2**9, 6, 2**16)}
+_COSTS = {True: Costs(2**13, 12, 2**23, 3), False: Costs(2**9, 6, 2**16, 2)}
 
 
 class State(NamedTuple):
@@ -80,7 +83,13 @@ def _power_of_two_below(count: float) -> int:
 
 class _Job:
     def __init__(self, method: str, integrand: Integrand, goal: Goal, budget: int, adder: Adder) -> None:
-        self.method, self.integrand, self.goal, self.budget, self.adder = method, integrand, goal, budget, adder
+        self.method, self.integrand, self.goal, self.budget, self.adder = (
+            method,
+            integrand,
+            goal,
+            budget,
+            adder,
+        )
         self.costs = _COSTS[integrand.compiled]
         self.rate = 0.5 if method == "vegas" else 0.75  # errors are expected to fall like points ** -rate
         numbers = _RECORDED_NUMBERS / (integrand.dimension + integrand.example.size) / REPLICATES
@@ -97,7 +106,9 @@ class _Job:
         affordable = max(self.budget / 32, min(self.budget, 256))
         size = min(_power_of_two_below(min(points, affordable) / REPLICATES), self.largest_survey)
         design = Strata.even(dimension, size) if self.method == "vegas" else Net(directions(dimension))
-        first = Replicates(design, None if edges is None else self._map(edges), 2, min(REPLICATES, self.budget))
+        first = Replicates(
+            design, None if edges is None else self._map(edges), 2, min(REPLICATES, self.budget)
+        )
         state = State(first, size)
         if self.goal.n and not self._can_survey(state, 3):
             return self._final(state, first)
@@ -106,7 +117,9 @@ class _Job:
     def progress(self, state: State) -> Progress:
         stage = state.run.stage
         done, total = (len(stage.firsts) * x for x in (stage.done, stage.length)) if stage else (0, 0)
-        return Progress(state.spent + done, self.budget if self.goal.n else state.spent + total, "points", not stage)
+        return Progress(
+            state.spent + done, self.budget if self.goal.n else state.spent + total, "points", not stage
+        )
 
     def steps_left(self, state: State) -> int:
         assert state.run.stage
@@ -160,7 +173,7 @@ class _Job:
         survey, best = state.run, state.best
         if self.method == "qmc":
             return self._after_doubling(state)
-        if self._is_done(state, 1.0 if best is None else 0.7):
+        if self._is_done(state):
             return state
         state = state._replace(latest=survey, witnesses=surveys.with_witnesses(state.witnesses, survey))
         if not survey.checks[-1].spread.any() and (best is None or not best.checks[-1].spread.any()):
@@ -169,9 +182,15 @@ class _Job:
         rival = np.inf if best is None else self._error(best, survey.points)
         if best is not None and (troubled or error >= rival) and self._is_troubled(state, best):
             rival = np.inf
-        best = survey if best is None or rival == np.inf or (not troubled and error < rival) else best
-        stale = 0 if troubled or error < _PROGRESS * state.record else state.stale + 1
-        if best.map is None and error > 3 * rival and not troubled:
+        is_finer = self.method == "vegas" and best is not None and survey.size > best.size
+        best = (
+            survey
+            if best is None or rival == np.inf or (not troubled and (error < rival or is_finer))
+            else best
+        )
+        is_better = error < min(_PROGRESS * state.record, rival)
+        stale = 0 if troubled or is_better else state.stale + 1
+        if best.map is None and error > 2 * rival and not troubled:
             stale = 2  # even points are far ahead
         record = state.record if troubled or survey.map is None else min(state.record, error)
         state = state._replace(best=best, streak=state.streak + 1, stale=stale, record=record)
@@ -182,14 +201,18 @@ class _Job:
         state = state._replace(survey_size=min(2 * state.survey_size, self.largest_survey))
         if self._can_survey(state) and state.spent < self.costs.patience:
             return self._surveying(state)
-        return self._final(state, state.run) if self.goal.n else self._after_doubling(state._replace(best=None))
+        return (
+            self._final(state, state.run) if self.goal.n else self._after_doubling(state._replace(best=None))
+        )
 
     def _next(self, state: State, best: Replicates, *, must_adapt: bool) -> State:
         """Another survey, or else the best so far."""
         surveys_needed = self._points_needed(state, best) / (REPLICATES * state.survey_size)
-        larger = _GROWTH * state.survey_size
-        if self.goal.n and best.map and state.stale >= 2 and larger <= self.largest_survey:
-            state = state._replace(survey_size=larger, stale=1) if surveys_needed > 128 * _GROWTH else state
+        if self.goal.n and best.map and state.stale >= 2:
+            # Larger surveys give a better map, and finer strata, which gain far more.
+            affordable = state.survey_size * surveys_needed / (10 if self.method == "vegas" else 256)
+            larger = min(_power_of_two_below(affordable), self.largest_survey)
+            state = state._replace(survey_size=larger, stale=1) if larger >= 4 * state.survey_size else state
         pays = state.stale < 2 and surveys_needed > self.costs.payback
         if (pays or must_adapt) and state.streak < _MOST_SURVEYS and self._can_survey(state):
             return self._surveying(state)
@@ -200,12 +223,11 @@ class _Job:
     def _surveying(self, state: State) -> State:
         assert state.latest and state.witnesses
         latest, size = state.latest, state.survey_size
-        design: Design = latest.design
-        if isinstance(design, Strata):
-            design = design.refined(surveys.normalised_values(latest), size)
         varies = latest.checks[0].spread.any() or (state.best and state.best.checks[-1].spread.any())
-        new_map = surveys.refined_map(latest, latest.map or self._map(), state.witnesses) if varies else latest.map
-        survey = Replicates(design, new_map, latest.purpose + 1, REPLICATES)
+        new_map = (
+            surveys.refined_map(latest, latest.map or self._map(), state.witnesses) if varies else latest.map
+        )
+        survey = Replicates(surveys.refined_design(latest, size), new_map, latest.purpose + 1, REPLICATES)
         return state._replace(run=self.adder.doubled(survey, size))
 
     def _final(self, state: State, chosen: Replicates) -> State:
@@ -213,12 +235,14 @@ class _Job:
         left = self.budget - state.spent
         size = _power_of_two_below(left / REPLICATES)
         first = chosen.design.length if isinstance(chosen.design, Strata) else min(chosen.size or size, 512)
-        final = Replicates(chosen.design, chosen.map, 1, left // size)
+        design = surveys.refined_design(chosen, first) if chosen.size else chosen.design
+        final = Replicates(design, chosen.map, 1, left // size)
         first = min(first, size, self.largest_survey)
         return state._replace(run=self.adder.doubled(final, first), best=chosen, last_size=size)
 
-    def _is_done(self, state: State, margin: float = 1.0) -> bool:
-        if self.goal.n or self._shortfall(state.run) > margin:
+    def _is_done(self, state: State) -> bool:
+        is_young = state.run.map is not None and len(state.run.checks) < self.costs.stages
+        if self.goal.n or is_young or self._shortfall(state.run) > 1:
             return False
         return state.spent >= self.costs.patience or not self._doubts(state, state.run)
 
@@ -254,10 +278,17 @@ class _Job:
             run.count - 1,
             self._shortfall(run),
             finished,
-            "vegas+" if self.method == "vegas" else "Sobol points" + " under an adaptive map" * bool(before and run.map),
+            self._name(run),
             doubts,
             [self._account(state, run, before)],
             run.level,
+        )
+
+    def _name(self, run: Replicates) -> str:
+        return (
+            "vegas+"
+            if self.method == "vegas"
+            else "Sobol points" + " under a vegas map" * (run.map is not None)
         )
 
     def _account(self, state: State, run: Replicates, before: int) -> str:

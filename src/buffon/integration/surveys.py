@@ -6,6 +6,7 @@ import numpy as np
 
 from buffon.compiler.graph import Array
 from buffon.integration.adaptive_map import Map
+from buffon.integration.designs import Design, Strata
 from buffon.integration.replicates import Replicates, units, weighted_values
 
 _WITNESSES = 16  # from each survey
@@ -59,10 +60,13 @@ def with_witnesses(known: Witnesses | None, survey: Replicates) -> Witnesses:
 def _unseen(run: Replicates, witnesses: Witnesses) -> tuple[Array, Array, Array]:
     """Where the witnesses lie before `run`'s map, the logs of their terms under it, and which of those it never met."""
     assert run.sums
-    cubes, log_slopes = (witnesses.units, np.zeros(1)) if run.map is None else run.map.inverse(witnesses.units)
+    cubes, log_slopes = (
+        (witnesses.units, np.zeros(1)) if run.map is None else run.map.inverse(witnesses.units)
+    )
     terms = witnesses.log_values + log_slopes[:, None]
+    lightest = np.min(run.design.shares(np.arange(run.checks[0].points // run.count)))
     with np.errstate(divide="ignore"):
-        largest = np.log(_UNSEEN * (run.sums.peaks[-1] + np.abs(run.shift))) + _level(run)
+        largest = np.log(_UNSEEN * (run.sums.peaks[-1] + np.abs(run.shift)) / lightest) + _level(run)
     return cubes, terms, (terms > np.ravel(largest)) & (witnesses.sources != run.purpose)[:, None]
 
 
@@ -85,11 +89,15 @@ def is_unresolved(run: Replicates) -> bool:
     if run.map is None:
         return False
     near = np.stack([_NEAR * run.map.low, 1 - _NEAR * (1 - run.map.high)])
-    if (run.map.cubics[:, 1, 0] > _NEAR * near[0]).all() and (1 - run.map.cubics[:, -1, 0] > _NEAR * (1 - near[1])).all():
+    if (run.map.cubics[:, 1, 0] > _NEAR * near[0]).all() and (
+        1 - run.map.cubics[:, -1, 0] > _NEAR * (1 - near[1])
+    ).all():
         return False
     places, slopes = run.map.apply(run.records.cubes)
     crowded = (((places < near[0]) | (places > near[1])) & (slopes < 1 / _NEAR)).any(axis=1)
-    return bool((np.abs(weighted_values(run)[crowded]).sum(axis=0) / len(places) > run.checks[-1].stderr).any())
+    return bool(
+        (np.abs(weighted_values(run)[crowded]).sum(axis=0) / len(places) > run.checks[-1].stderr).any()
+    )
 
 
 def refined_map(survey: Replicates, current: Map, witnesses: Witnesses) -> Map:
@@ -109,8 +117,10 @@ def refined_map(survey: Replicates, current: Map, witnesses: Witnesses) -> Map:
     return current.refined(cubes, sizes, shares) if sizes.max() > -np.inf else current
 
 
-def normalised_values(survey: Replicates) -> Array:
-    """Shaped (point, entry), without the design's weights, and with each entry's largest being 1."""
+def refined_design(survey: Replicates, size: int) -> Design:
+    """The design for a next survey whose replicates have `size` points."""
+    if not isinstance(survey.design, Strata):
+        return survey.design
     values = weighted_values(survey)
-    values = values.reshape(len(values), -1) / np.reshape(survey.design.shares(np.arange(len(values))), (-1, 1))
-    return np.asarray(values / np.maximum(np.abs(values).max(axis=0), 1e-300))
+    values = values.reshape(len(values), -1) / survey.design.shares(np.arange(len(values)))[:, None]
+    return survey.design.refined(values / np.maximum(np.abs(values).max(axis=0), 1e-300), size)
