@@ -2,8 +2,9 @@
 
     python benchmarks/functions.py [garch mixture ...]
 
-Both sides get the same batch of points and must agree. Ours is the whole public call, with its check against Python.
-JAX gets points that are already on its devices, and the better of `jit(vmap(f))` on one device and sharded over all.
+Both sides get the same batch of points and must agree. Ours is the whole public call, with its check against
+Python. JAX gets points that are already on its devices, and the better of `jit(vmap(f))` on one device and
+sharded over all.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from checks import assert_compiles
 from scipy import special
 
 import buffon
@@ -152,3 +153,9 @@ def test_work_that_is_the_same_in_every_trip_leaves_its_loop():
     graph = compiled._function.graph
     assert {"exp", "log", "loop"} <= {node.op for node in graph.nodes}, listing(graph)[0]
     np.testing.assert_allclose(compiled([[-0.1, 3.0]]), recursion([-0.1, 3.0]), rtol=1e-13)
+
+
+def test_the_log_of_an_exponential_keeps_numpys_overflow_and_underflow():
+    shifts = np.array([-800, -744, -705, -3, 0, 1e-3, 709, 710, np.inf, np.nan] * 4)
+    compiled = assert_compiles(lambda x: np.log(np.exp(x + shifts)), [0.0, 0.5])
+    assert "log_of_exp" in {node.op for node in compiled._function.graph.nodes}

@@ -25,11 +25,13 @@ from buffon.compiler.values import (
 
 @dataclass(frozen=True)
 class Cotangent:
-    """`scale * array`, broadcast to a node's shape. Factors that are the same for all elements gather in `scale`,
-    so they are applied once to a sum and not to each of its terms.
+    """`scale * array`, broadcast to a node's shape.
 
-    A factor may be zero because a value was not selected. Then it must pass on exactly zero, even if the slope there
-    is NaN, as for the root of a negative number in the arm of `where` that was not taken.
+    Factors that are the same for all elements gather in `scale`, so they are applied once to a sum and not to
+    each of its terms.
+
+    A factor may be zero because a value was not selected. Then it must pass on exactly zero, even if the
+    slope there is NaN, as for the root of a negative number in the arm of `where` that was not taken.
     """
 
     scale: Value = 1.0

@@ -18,7 +18,7 @@ from buffon.compiler.values import Traced, Value, dtype_of, node_of, wrap
 
 @dataclass(frozen=True)
 class Tapes:
-    """How many trips of a loop with no known bound are recorded, and what happens to a lane that needs more."""
+    """How many trips of a loop with no known bound are recorded, and what happens beyond that."""
 
     capacity: int
     overflow: Callable[[Tree], NoReturn]
@@ -56,13 +56,15 @@ def _spread(nodes: Sequence[Node], wanted: set[Node]) -> None:
             for arm in node.regions:
                 _spread(arm.nodes, wanted)
                 wanted.update(output for output, result in zip(node.outputs, arm.results) if result in wanted)
-        elif node.dtype == FLOAT and not wanted.isdisjoint(node.args[node.op == "custom" :]):
-            if (
-                node.op in ("where", "broadcast")
-                or node.op not in ELEMENTWISE
-                or ELEMENTWISE[node.op].partials
-            ):
-                wanted.add(node)
+        elif _is_smooth(node) and not wanted.isdisjoint(node.args[node.op == "custom" :]):
+            wanted.add(node)
+
+
+def _is_smooth(node: Node) -> bool:
+    has_rule = (
+        node.op in ("where", "broadcast") or node.op not in ELEMENTWISE or ELEMENTWISE[node.op].partials
+    )
+    return node.dtype == FLOAT and bool(has_rule)
 
 
 def _captured(node: Node, wanted: set[Node]) -> list[Node]:
@@ -147,7 +149,7 @@ class _Reverse:
             cotangents.set(value, total)
 
     def _starting_from(self, sums: dict[Node, Node]) -> Cotangents:
-        """Sums for outer arrays go on inside a region, so that adding to one element stays a write in place."""
+        """Sums for outer arrays go on inside a region, so that adding to an element is done in place."""
         inner = Cotangents(self.wanted)
         for value, total in sums.items():
             inner.set(value, total)

@@ -77,6 +77,10 @@ def _lgamma(x: float) -> float:
         return math.inf
 
 
+def _log_of_exp(x: Array, grown: Array) -> Array:
+    return np.where(np.abs(x) > exponential.SAFE_EXPONENT, np.log(grown), x)
+
+
 def _quotient(a: Array, b: Array) -> Array:
     result: Array = (a - np.fmod(a, b)) // b
     return result
@@ -140,6 +144,8 @@ ELEMENTWISE = {
         Primitive("broadcast", lambda a: a, lambda a: a, cost=0),
         Primitive("cast", lambda a, dtype: a.astype(dtype), arithmetic.cast, converts=True, cost=2),
         Primitive("reinterpret", lambda a, dtype: a.view(dtype), Vec.view, converts=True, cost=0),
+        # Of `x` and `exp(x)`; see `simplify.py`.
+        Primitive("log_of_exp", _log_of_exp, exponential.log_of_exp, "reals", cost=3, partials=(_ONE, None)),
         _libm(exponential.exp, np.exp, 22, lambda y, x: y, inline=10),
         _libm(exponential.expm1, np.expm1, 24, lambda y, x: np.exp(x), inline=6),
         _libm(exponential.log, np.log, 26, lambda y, x: 1 / x, inline=10),

@@ -31,7 +31,9 @@ def _elementwise(node: Node, g: Cotangent, cotangents: Cotangents, fetch: Fetch)
             term = replace(g, masked_scale=True, masked_array=g.array is not None).times(slope)
             term = replace(term, masked_scale=g.masked_scale or bool(node.shape), masked_array=g.masked_array)
         elif node.op in ("maximum", "minimum"):
-            term = replace(g.times(slope), **{"masked_array" if node.shape else "masked_scale": True})
+            term = replace(
+                g.times(slope), masked_scale=g.masked_scale or not node.shape, masked_array=bool(node.shape)
+            )
         else:
             term = g.times(slope)
         cotangents.add(arg, term, node.shape)
@@ -62,7 +64,7 @@ def _take(node: Node, g: Cotangent, cotangents: Cotangents, fetch: Fetch) -> Non
     axes = _transposition(where) if where.size == source.size else None
     if axes is not None:
         if g.array is not None:
-            restored = np.transpose(Traced(broadcast(g.array, node.shape)), axes)
+            restored: Value = np.transpose(Traced(broadcast(g.array, node.shape)), axes)
             g = replace(g, array=reshaped(node_of(restored), source.shape))
         cotangents.add(source, g)
     elif node.size > 2 * source.size:  # many terms for each element, so the scale waits for their sum
@@ -88,7 +90,7 @@ def _put(node: Node, g: Cotangent, cotangents: Cotangents, fetch: Fetch) -> None
     (base, where, values), cotangent = node.args, g.node(node.shape)
     places = fetch(where)
     if values in cotangents.wanted:
-        term = Traced(take(cotangent, places))
+        term: Value = Traced(take(cotangent, places))
         if not node.attr and _may_repeat(where):  # only the last write to each place counts
             turn = positions(numbering(where.shape))
             last = emit("put", (constant(np.zeros(node.shape, INT)), places, turn), node.shape, INT, False)
@@ -110,7 +112,9 @@ def _may_repeat(where: Node) -> bool:
 def _reduce(node: Node, g: Cotangent, cotangents: Cotangents, fetch: Fetch) -> None:
     (op, axes), source = node.attr, node.args[0]
     if g.array is not None:
-        padded = np.reshape(Traced(g.array), (1,) * (len(node.shape) - len(g.array.shape)) + g.array.shape)
+        padded: Value = np.reshape(
+            Traced(g.array), (1,) * (len(node.shape) - len(g.array.shape)) + g.array.shape
+        )
         g = replace(g, array=node_of(np.expand_dims(padded, axes)))
     if op == "multiply":
         x = Traced(fetch(source))
@@ -148,7 +152,8 @@ def _with_rule(result: Value, inputs: Sequence[Value], rule: Callable[..., Any],
 def with_pullback(result: Value, inputs: Sequence[Value], rule: Callable[..., Sequence[Value]]) -> Value:
     """`result`, differentiated by `rule` and not through the steps that made it.
 
-    `rule(g, result, *inputs)` gives the cotangents of the first inputs. Any others are only there for it to use.
+    `rule(g, result, *inputs)` gives the cotangents of the first inputs. Any others are only there for it to
+    use.
     """
     return _with_rule(result, inputs, rule, False)
 

@@ -1,7 +1,8 @@
 """Brings values from the forward pass to the backward pass, which has regions of its own.
 
-A value made inside a branch becomes one more output of that branch, and one made inside a loop goes on a tape with a
-row for each trip. What is cheaper to work out again is not kept, and what no derivative uses is pruned later.
+A value made inside a branch becomes one more output of that branch, and one made inside a loop goes on a tape
+with a row for each trip. What is cheaper to work out again is not kept, and what no derivative uses is pruned
+later.
 """
 
 from __future__ import annotations
@@ -63,6 +64,8 @@ class _Inner(Residuals):
         if node.op == "take":
             source = node.args[0]
             return (source.home is not self.forward and self.is_fixed(source)) or source.size <= node.size
+        if node.dtype == INT and node.op in ("add", "subtract", "multiply"):  # positions, from a few counters
+            return True
         return node.shape != () and node.op in ELEMENTWISE and ELEMENTWISE[node.op].cost < _WORTH_KEEPING
 
     def _keep(self, node: Node) -> Node:

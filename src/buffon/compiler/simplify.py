@@ -1,17 +1,31 @@
-"""Rewrites that save work and keep values: see each function."""
+"""Rewrites of a finished graph that save work, and keep its values up to rounding."""
 
 from buffon.compiler.graph import Node, Region, is_fixed
 from buffon.compiler.primitives import ELEMENTWISE
 
+_MANY_ROWS = 32
 _WORTH_HOISTING = 4  # instructions for each element: cheaper arrays are fused into their readers
 
 
-def hoist_invariants(region: Region) -> None:
+def simplify(graph: Region) -> None:
+    """For a graph that will be inlined, which gives moved nodes their new homes."""
+    _cancel_logarithms(graph)
+    _hoist_invariants(graph)
+
+
+def _cancel_logarithms(graph: Region) -> None:
+    """`log(exp(x))`, as in a Poisson regression, is `x` unless `exp` left the range of floats."""
+    for node in graph.walk():
+        if node.op == "log" and node.args[0].op == "exp" and node.size >= _MANY_ROWS:
+            node.op, node.args = "log_of_exp", (*node.args[0].args, node.args[0])
+
+
+def _hoist_invariants(region: Region) -> None:
     """Move work that is the same in every trip out of its loop, and so off the tape of a gradient too."""
     nodes: list[Node] = []
     for node in region.nodes:
         for inner in node.regions:
-            hoist_invariants(inner)
+            _hoist_invariants(inner)
         if node.op == "loop":
             nodes += _take_invariants(node.regions[0])
         nodes.append(node)
@@ -55,7 +69,7 @@ def _cost(node: Node) -> int:
 
 
 def remove_copies(region: Region, originals: dict[Node, Node]) -> None:
-    """Once all derivatives have been taken, read values where they are and not through the nodes that marked them."""
+    """Once all derivatives have been taken, bypass the nodes that only marked values for them."""
     for node in region.nodes:
         node.args = tuple(originals.get(arg, arg) for arg in node.args)
         if node.op in ("custom", "broadcast") and node.args[0].shape == node.shape:

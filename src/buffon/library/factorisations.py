@@ -1,8 +1,8 @@
 """The routines that all linear algebra here is built on: `cholesky`, `solve_lower`, `solve` and `slogdet`.
 
 Each takes one square matrix of floats. They work a row or a column at a time (Crout's order), so all the
-cubic work is in `_products`, which keeps its sums in registers. Their derivatives are taken a matrix at a time
-(Giles 2008, "Collected matrix derivative results"), which needs no record of the steps.
+cubic work is in `_products`, which keeps its sums in registers. Their derivatives are taken a matrix at a
+time, which needs no record of the steps.
 """
 
 import numpy as np
@@ -138,7 +138,7 @@ def _unchecked(rows: Value, k: Value) -> Value:
 
 
 def _products(matrix: Traced, weights: Traced, count: Value, first: Value = 0, skip: Value = 0) -> Value:
-    """`matrix @ weights`, over the `count` columns that follow `skip`. Rows before `first` may be left as zeros."""
+    """`matrix @ weights`, over `count` columns after `skip`. Rows before `first` may be left as zeros."""
     if not isinstance(count, Traced):
         return matrix[:, skip : skip + count] @ weights[skip : skip + count] if count else 0.0
     length, size = len(matrix), min(len(matrix), _BLOCK)

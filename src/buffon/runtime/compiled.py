@@ -24,8 +24,8 @@ _SHARE_FOR_THREADS = 0.005  # of a paced call, which is half a millisecond: star
 class Applier:
     """Applies a function to batches, checked against Python, in pieces that Ctrl-C can get between.
 
-    No call goes unchecked, since the function's data may have changed since the last. Once a full check has passed,
-    though, a call has only one of its points checked, from a different place each time.
+    No call goes unchecked, since the function's data may have changed since the last. Once a full check has
+    passed, though, a call has only one of its points checked, from a different place each time.
     """
 
     def __init__(self, function: UserFunction | Gradient) -> None:
@@ -106,8 +106,8 @@ class Compiled:
         given = map_leaves(lambda leaf: leaf.shape[1:] if leaf.ndim else "no batch axis", points)
         if given != wanted or len({len(leaf) for leaf in leaves(points)}) > 1:
             raise ValueError(
-                f"points must hold points of shape {wanted} along axis 0; got shape {map_leaves(np.shape, points)}. "
-                "For one point, pass a batch of one."
+                f"points must hold points of shape {wanted} along axis 0; "
+                f"got shape {map_leaves(np.shape, points)}. For one point, pass a batch of one."
             )
         if not all(leaves(map_leaves(lambda old, new: np.can_cast(new.dtype, old.dtype), example, points))):
             floats = widened(example, points)
@@ -129,7 +129,7 @@ def compile(
     compile: Compile = "auto",
     vectorized: bool = False,
 ) -> Compiled:
-    """Compile `f` for points in the form of `example`, as every other call does with the functions it is given.
+    """Compile `f` for points in the form of `example`, as every other call does with its functions.
 
     Use it to learn whether a function compiles (`.compiled`, `.reason`), or to evaluate it at many points.
 

@@ -12,7 +12,7 @@ from buffon.compiler.frontend import interpreter
 from buffon.compiler.graph import WORD, Array, Region
 from buffon.compiler.passes import inline, pruned
 from buffon.compiler.program import call_python, witness
-from buffon.compiler.simplify import hoist_invariants
+from buffon.compiler.simplify import simplify
 from buffon.compiler.tracing import Exhausted, TooLarge, Untraceable, new_trace
 from buffon.compiler.trees import Tree, fill, leaves, map_leaves
 from buffon.compiler.values import Traced, Value, dtype_of, node_of, wrap
@@ -127,7 +127,7 @@ class UserFunction:
             )
             graph.results = [node_of(leaf) for leaf in leaves((result, [stream.words for stream in streams]))]
         graph = pruned(graph)
-        hoist_invariants(graph)
+        simplify(graph)
         largest = max((node.size for node in graph.walk() if node.op in ("put", "reduce")), default=0)
         if largest > _LARGEST_ARRAY:
             raise Untraceable(

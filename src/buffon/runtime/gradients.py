@@ -16,7 +16,7 @@ _FIRST_TAPE, _LONGEST_TAPE = 2**7, 2**19  # trips of a loop whose length depends
 
 
 class Differentiator:
-    """Traces values with their gradients. When a `while` outruns its tape, the run restarts with a longer one."""
+    """Traces values with their gradients. A `while` that outruns its tape restarts with a longer one."""
 
     def __init__(self, name: str) -> None:
         self.name, self.capacity = name, _FIRST_TAPE

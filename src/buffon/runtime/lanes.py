@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from buffon.compiler.backend.lower import FIRST_ARRAY, POOL, WAITING
 from buffon.compiler.backend.machine import register_width
+from buffon.compiler.backend.ports import FIRST_ARRAY, POOL, WAITING
 from buffon.compiler.graph import BOOL, INT, Array, Node, Port
 from buffon.compiler.program import Program, Rows, Site, Variant
 from buffon.compiler.trees import Tree, children, leaves, map_leaves, rebuild

@@ -1,5 +1,5 @@
 """Graph to machine code.
 
-Read `schedule.py` and `rows.py`, which plan; then `arrays.py`, `sweeps.py` and `lower.py`, each built on the one before.
-`assembler.py` writes the LLVM text.
+`schedule.py` and `rows.py` plan. `arrays.py`, `sweeps.py`, `placing.py`, `ports.py` and `lower.py` then lower
+the graph, each built on the one before, and `assembler.py` writes the LLVM text.
 """

@@ -95,7 +95,7 @@ class Code:
 
     @contextmanager
     def on_entry(self) -> Iterator[None]:
-        """Straight-line code that runs whenever the function is entered. It must come before all other code."""
+        """Straight-line code that runs on every entry to the function. It must come before all other code."""
         body, self.lines = self.lines, self.entry
         yield
         self.lines = body

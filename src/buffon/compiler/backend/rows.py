@@ -1,7 +1,8 @@
 """Gathers the operations that run over the same rows, such as a likelihood and its gradient, into one loop.
 
-That loop takes a tile of rows at a time. What only its members read then needs room for one tile, and data that two of
-them read is still in cache for the second. Within a tile, members that are plain vectors share an inner loop, a stage.
+That loop takes a tile of rows at a time. What only its members read then needs room for one tile, and data
+that two of them read is still in cache for the second. Within a tile, members that are plain vectors share an
+inner loop, a stage.
 """
 
 from __future__ import annotations
@@ -169,7 +170,7 @@ def _has_effect(node: Node) -> bool:
 
 
 def _is_ordered(node: Node, fused: set[Node]) -> bool:
-    """Whether a node must not overtake a check or a write: it has effects, or may rely on an index being in range."""
+    """Whether a node must not overtake a check or a write: it has effects, or may rely on a checked index."""
     if node.op in EFFECTS or node.op == "load" or node.regions:
         return True
     if node.op in ("take", "put") and not is_fixed(node.args[1]):

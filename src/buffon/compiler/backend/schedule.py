@@ -78,7 +78,7 @@ class Schedule:
         return found
 
     def _fuse(self, region: Region) -> None:
-        """Work backwards. A node is fused if each of its elements is needed once, or if it only picks elements."""
+        """A node is fused if each of its elements is needed once, or if it only picks elements."""
         end = len(region.nodes)
         readers: dict[Node, set[int]] = defaultdict(set)
         stored = set(region.results)

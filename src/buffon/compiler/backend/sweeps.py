@@ -84,7 +84,7 @@ class Sweeps(Arrays):
     def _blocks(
         self, span: _Span, size: int, unroll: bool, *, apart: bool = False
     ) -> Iterator[Sequence[Vec]]:
-        """Indices, `size` at a time and then the rest. `apart` takes them from different parts of the span."""
+        """Indices, `size` at a time and then the rest. `apart` takes them from all over the span."""
         code, whole = self.code, span.length - span.length % size
         if span.is_whole:
             gap: Vec | int = whole // size if apart else 1
@@ -129,7 +129,7 @@ class Sweeps(Arrays):
         places: dict[Node, Target],
         totals: dict[Node, list[Variable]],
     ) -> None:
-        """Sorted groups would make each addition of a `put` wait for the last, so its rows are taken far apart."""
+        """A `put` takes rows far apart, or in sorted groups each addition would wait for the last."""
         cost, size = self.schedule.cost(*stage), self._block_size(stage)
         apart = size > 1 and any(node.op == "put" for node in stage)
         for (outer,) in self._nest(spans[:-1], (), cost * spans[-1].length):

@@ -3,7 +3,7 @@
 import math
 
 from buffon.compiler.backend.arithmetic import ROUNDER
-from buffon.compiler.backend.assembler import Vec, call, rarely, where
+from buffon.compiler.backend.assembler import Vec, call, rarely, subroutine, where
 from buffon.compiler.backend.elementary.polynomials import exact_product, exact_sum, fma, polynomial
 
 # log 2 in two parts; the first has 32 significant bits, so its multiples are exact.
@@ -28,6 +28,7 @@ _LOG_TAIL = (
 _TWO_THIRDS_LOW = 3.700743415417188e-17
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _SMALLEST_NORMAL = 2.0**-1022
+SAFE_EXPONENT = 700.0  # up to this size, `exp` neither overflows nor loses digits
 
 
 def exp(x: Vec) -> Vec:
@@ -79,6 +80,10 @@ def log(x: Vec) -> Vec:
         return where(x >= 0.0, where(x.equals(math.inf), x, value), math.nan)
 
     return rarely(~((x >= _SMALLEST_NORMAL) & (x < math.inf)), unusual, _log_of_parts(*_split(x)))
+
+
+def log_of_exp(x: Vec, grown: Vec) -> Vec:
+    return rarely(abs(x) > SAFE_EXPONENT, lambda: subroutine(log)(grown), x)
 
 
 def log1p(x: Vec) -> Vec:
