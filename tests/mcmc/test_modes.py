@@ -5,6 +5,7 @@ import pytest
 from checks import assert_estimates
 
 import buffon
+from buffon.mcmc.target import Target
 
 
 def far_modes(x):
@@ -43,9 +44,13 @@ def unequal(sds, *, slanting=False):
     return {"logp": logp, "starts": np.tile([[3.0], [-3.0]], (8, size))}
 
 
-@pytest.mark.parametrize("method", ["auto", buffon.DifferentialEvolution()], ids=["auto", "evolution"])
-def test_modes_of_unequal_width(method):
-    assert_weights(buffon.sample(**unequal(np.full(10, 0.03)), method=method, ess=1000, rng=1))
+def test_modes_of_unequal_width():
+    assert_weights(buffon.sample(**unequal(np.full(10, 0.03)), ess=1000, rng=1))
+
+
+def test_slanting_mode_keeps_its_weight_without_gradients(monkeypatch):
+    monkeypatch.setattr(Target, "has_gradient", False)  # what the Python route does, but sooner
+    assert_weights(buffon.sample(**unequal(np.repeat([1, 0.1], [3, 7]), slanting=True), ess=1000, rng=1))
 
 
 OVERFITS = pytest.mark.xfail(strict=True, reason="an early fit is too tight, so its jumps empty one mode")

@@ -131,7 +131,9 @@ class Evolver(Mover):
         archive = points[np.linspace(0, len(points) - 1, _ARCHIVE).astype(int)]
         fitted = tuning.fitted and tuning.fitted.refitted(places, effective)
         speeds = np.where(tries > 0, distances / np.maximum(tries, 1), 0) if distances.any() else np.ones(3)
-        usable = np.array([1, 1, bool(fitted and fitted.is_fitted)])
+        usable = np.array(
+            [1, 1, bool(fitted and fitted.is_fitted and not fitted.would_herd(places.position))]
+        )
         shares = usable * (_LEAST_SHARE + speeds**2 / np.sum(speeds**2))
         return Tuning(
             shares / shares.sum(),

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from buffon.compiler.graph import Array
 from buffon.compiler.values import Value
 from buffon.mcmc.kernel import Place
+from buffon.mcmc.mixing import has_settled
 from buffon.random import mixture
 from buffon.random.stream import Stream
 
@@ -26,6 +28,20 @@ class Jumps(NamedTuple):
         if not np.all((np.ptp(points, axis=0) > 0) & (np.abs(points).max(axis=0) < 1e150)):
             return self
         return Jumps(mixture.fit(points, effective=effective, generator=np.random.default_rng(0)), True)
+
+    def would_herd(self, positions: Array) -> bool:
+        """Whether each chain has kept to one component, and those that share one have not yet covered it.
+
+        Such a component is too tight, so jumps would empty its mode, and the next fit would forget it.
+        """
+        used = int(self.fit.used)
+        if used == 1:
+            return False
+        pairs = zip(self.fit.means[:used], self.fit.inverse_roots)
+        owners = np.argmin([np.sum(((positions - mean) @ root.T) ** 2, axis=-1) for mean, root in pairs], 0)
+        if (owners != owners[:, :1]).any():
+            return False
+        return not all(has_settled(positions[owners[:, 0] == k]) for k in np.unique(owners))
 
 
 def no_jumps_yet(size: int) -> Jumps | None:
