@@ -14,7 +14,7 @@ from harness import FOLDER, add_choices, figure, print_machine, print_table
 
 import buffon
 
-sys.path.append(str(FOLDER.parent / "tests"))
+sys.path.insert(0, str(FOLDER.parent / "tests"))  # ahead of the benchmark that is also named posteriors
 import posteriors
 from references import errors_off
 

@@ -1,16 +1,22 @@
 """NUTS, differential evolution, enumeration and tempering keep their targets, with negative controls."""
 
+from collections import OrderedDict
 from functools import partial
 
 import numpy as np
 import pytest
 from invariance import assert_leaves_invariant
+from scipy import linalg
 
 import buffon
 from buffon import NUTS, DifferentialEvolution, Enumerate, Metropolis, RandomWalk, Slice, Tempering
 from buffon.mcmc import enumeration, evolution, jumps, nuts, tempering
+from buffon.runtime import stencil
 
-ROOT = np.linalg.cholesky(0.3 * np.eye(10) + 0.7) * np.geomspace(0.1, 10, 10)[:, None]
+ROOT = (
+    np.linalg.cholesky(linalg.block_diag([[1, 0.99], [0.99, 1]], np.eye(4)))
+    * np.geomspace(0.1, 10, 6)[:, None]
+)
 WHITEN = np.linalg.inv(ROOT)
 TABLE = np.array([[4.3, 2, 0.4, 8.7], [0.5, 6, 3, 0], [1, 0.2, 7, 2]])
 BUMPY = (1.1 + np.sin(np.arange(1000) / 7)) * np.exp(-np.arange(1000) / 200) * (1 + np.arange(1000) % 2)
@@ -42,7 +48,7 @@ def draw_modes(g, n):
 
 
 TARGETS = {  # log density, exact draws, bounds
-    "ridge": (lambda x: -np.sum((WHITEN @ x) ** 2) / 2, lambda g, n: g.normal(size=(n, 10)) @ ROOT.T, None),
+    "ridge": (lambda x: -np.sum((WHITEN @ x) ** 2) / 2, lambda g, n: g.normal(size=(n, 6)) @ ROOT.T, None),
     "skewed": (lambda x: np.sum(2 * x - np.exp(x)), lambda g, n: np.log(g.gamma(2, size=(n, 2))), None),
     "funnel": (lambda x: -(x[0] ** 2) / 8 - x[0] - x[1:] @ x[1:] * np.exp(-x[0]) / 2, draw_funnel, None),
     "half disc": (
@@ -64,6 +70,12 @@ TARGETS = {  # log density, exact draws, bounds
     ),
     "valley": (lambda k: np.log(VALLEY[k]), partial(draw_index, VALLEY), range(7)),
 }
+
+
+@pytest.fixture(autouse=True)
+def _fresh_programs(monkeypatch):
+    """A control must not get the program of the sound kernel, nor leave its own behind."""
+    monkeypatch.setattr(stencil, "_programs", OrderedDict())
 
 
 def check(target, kernel, **options):
@@ -169,14 +181,14 @@ NEIGHBOURS = Tempering(Metropolis(lambda k, rng: k + 2 * rng.integers(2) - 1))
 
 
 def test_tempering_around_a_discrete_proposal():
-    check("valley", NEIGHBOURS, chains=2000, warmup=300, steps=10)
+    check("valley", NEIGHBOURS, chains=4000, warmup=400, steps=10)
 
 
 def test_swaps_at_the_wrong_temperatures_would_be_caught(monkeypatch):
     swap = tempering._swap
     monkeypatch.setattr(tempering, "_swap", lambda x, slopes, betas, *rest: swap(x, slopes, betas / 2, *rest))
     with caught():
-        check("valley", NEIGHBOURS, chains=2000, warmup=300, steps=10)
+        check("valley", NEIGHBOURS, chains=4000, warmup=400, steps=10)
 
 
 def log_chain(s):
