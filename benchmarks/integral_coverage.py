@@ -1,8 +1,9 @@
-"""How often default 95% intervals hold the truth, beside vegas and SciPy's `qmc_quad` at the same tolerance.
+"""How often default 95% intervals hold the truth, beside vegas and SciPy's `qmc_quad`.
 
-python benchmarks/integral_coverage.py [--repeats 1000] [--peer-repeats 100] [--store FILE] [--seconds S] [ROW ...]
+python benchmarks/integral_coverage.py [--repeats 1000] [--peer-repeats 100] [--store FILE] [ROW ...]
 
-With `--store`, finished repeats are kept in that file and not run again, so a run can be cut short with `--seconds`.
+With `--store`, finished repeats are kept in that file and not run again, so a run can be cut short with
+`--seconds`.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""vegas, SciPy and QMCPy, each with a vectorised integrand and run until its own standard error meets a tolerance."""
+"""vegas, SciPy and QMCPy, with vectorised integrands, each run until its own error meets a tolerance."""
 
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ def vegas_integrator(problem, rng, **options):
 
 
 def by_vegas(problem, rtol, rng, most_calls):
-    """As its tutorial advises: discard the first iterations, and raise `neval` until the rest meet the tolerance."""
+    """As its tutorial advises: discard the first iterations, then raise `neval` as far as needed."""
     integrator, batch, sizes = vegas_integrator(problem, rng)
     neval = 1000
     integrator(batch, nitn=5, neval=neval)
@@ -51,7 +51,7 @@ def by_vegas(problem, rtol, rng, most_calls):
 
 
 def by_qmc_quad(problem, rtol, rng, most_calls):
-    """Scrambled Sobol points in its default 8 replicates. It cannot extend a run, so each try starts afresh."""
+    """Sobol points in its default 8 replicates. It cannot extend a run, so each try starts afresh."""
     rng, points, calls = np.random.default_rng(rng), 256, 0
     while True:
         result = qmc_quad(problem, points, rng)
@@ -105,7 +105,7 @@ def by_scipy_sobol(problem, rtol, rng, most_calls, replicates=8, first=64):
 
 
 def by_qmcpy(problem, rtol, rng, most_calls, replicates=16, first=32):
-    """Its replicated digital nets. Its own stopping rules bound the error, and so take more points than this."""
+    """Its replicated digital nets. Its own stopping rules aim at a bound, not at a standard error."""
     import qmcpy
 
     net = qmcpy.DigitalNetB2(problem.dimension, replications=replicates, seed=rng, order="GRAY")

@@ -105,7 +105,7 @@ def _members(family, count):
 
 
 def _against_best_peer(title, count, ours, theirs, unit, target):
-    """A row for each family: the geometric mean of a cost over its members, for buffon and for the best peer."""
+    """A row for each family: the geometric mean of a cost, for buffon and for the best peer."""
     rows, ratios = [], []
     for family in GENZ:
         problems = _members(family, count)

@@ -1,7 +1,7 @@
 """Integrands with exact answers, for `integrals.py` and `integral_coverage.py`.
 
-Each is written with the coordinates along the last axis, so one function serves buffon, which gives it a point, and the
-peers, which give it a batch.
+Each is written with the coordinates along the last axis, so one function serves buffon, which gives it a
+point, and the peers, which give it a batch.
 """
 
 import math
@@ -55,7 +55,7 @@ def discontinuous(x, a, u):
 
 
 def _corner_peak_integral(a, u):
-    """The closed form cancels badly. This is a mean over a gamma variable, by the trapezium rule in its log."""
+    """The closed form cancels badly. This is a gamma mean, by the trapezium rule in the log."""
     t = np.exp(np.arange(-25, 6, 0.05))
     return (
         0.05
@@ -92,7 +92,7 @@ GENZ = {
 
 
 def genz(family, dimension, rng):
-    """A member with random parameters. The sum of `a` sets the difficulty, and is the same in every dimension."""
+    """A member with random parameters. The sum of `a`, which sets the difficulty, is fixed."""
     f, difficulty, integral = GENZ[family]
     a, u = rng.random((2, dimension))
     a *= difficulty / a.sum()

@@ -1,7 +1,8 @@
-"""The mean of a few independent replicates, each of many evenly spread points, and how far its error can be trusted.
+"""The mean of a few independent replicates of evenly spread points, and how far its error can be trusted.
 
-The spread of 16 replicates misses whatever happens in fewer than one of 16. Under evenly spread points such events can
-be most of the error, so the error is never taken to be less than what the integrand's tail and its jumps imply.
+The spread of 16 replicates misses whatever happens in fewer than one of 16. Under evenly spread points such
+events can be most of the error, so the error is never taken to be less than what the integrand's tail and its
+jumps imply.
 """
 
 from typing import NamedTuple
@@ -20,6 +21,7 @@ class ReplicateCheck(NamedTuple):
     points: int
     mean: Array
     stderr: Array
+    scatter: Array  # the standard error from the replicates alone
     spread: Array  # the mean absolute deviation of single values
     warnings: list[str]
     is_flat: bool  # whether all that is wrong is that some entry never varied
@@ -38,8 +40,8 @@ def check_replicates(
 ) -> ReplicateCheck:
     """Each replicate, along axis 0 of `totals`, has summed `size` deviations from `shift`.
 
-    `sizes` is the sum of all their absolute values, and `peaks` holds the largest of those in ascending order.
-    `jump` is the largest known step in the values, and `least` a floor for the error.
+    `sizes` is the sum of all their absolute values, and `peaks` holds the largest of those in ascending
+    order. `jump` is the largest known step in the values, and `least` a floor for the error.
     """
     count, largest = len(totals), peaks[-1]
     n, unit = count * size, np.where(largest > 0, largest, 1.0)
@@ -61,13 +63,13 @@ def check_replicates(
         warnings.append(few_carry(np.min(carrying[few]), n, few))
     if heavy.any():
         warnings.append(
-            f"The values are heavy-tailed{entries(heavy)} (Pareto k {np.max(shape[heavy]):.2f}), so their variance may be "
-            "infinite and the error too small. The usual causes are a singularity, a slowly falling tail or a narrow "
-            "peak. Split the region there, or change variables."
+            f"The values are heavy-tailed{entries(heavy)} (Pareto k {np.max(shape[heavy]):.2f}), so their "
+            "variance may be infinite and the error too small. The usual causes are a singularity, a "
+            "slowly falling tail or a narrow peak. Split the region there, or change variables."
         )
     is_flat = bool(flat.any()) and len(warnings) == 1
     return ReplicateCheck(
-        n, mean, stderr, sizes / n, warnings, is_flat, bool((dominant & (shape > 0.25)).any())
+        n, mean, stderr, seen / n, sizes / n, warnings, is_flat, bool((dominant & (shape > 0.25)).any())
     )
 
 
@@ -85,7 +87,7 @@ def _tail(peaks: Array, count: int) -> tuple[Array, Array]:
 
 
 def largest_jump(positions: Array, values: Array) -> Array:
-    """The largest step between neighbours in a function of one variable that the slope on neither side explains."""
+    """In one dimension, the largest step between neighbours that the slope on neither side explains."""
     order = np.argsort(positions)
     gaps, rises = np.maximum(np.diff(positions[order]), 1e-18), np.diff(values[order].T)
     before, after = (rises[..., side] * (gaps[1:-1] / gaps[side]) for side in (slice(-2), slice(2, None)))

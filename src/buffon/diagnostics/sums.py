@@ -18,8 +18,8 @@ class SumCheck(NamedTuple):
 def check_sums(counts: Array, sums: Array, squares: Array, constant: Array) -> SumCheck:
     """Slots lie along axis 0. `constant` marks the entries that are known never to vary.
 
-    How evenly the slots share the squared deviations tells how many points carry the variance, as long as those are
-    fewer than the slots. That is a handful for a missed peak, a rare event or an infinite variance.
+    How evenly the slots share the squared deviations tells how many points carry the variance, as long as
+    those are fewer than the slots. That is a handful for a missed peak, a rare event or an infinite variance.
     """
     n, counts = counts.sum(), counts.reshape(-1, *[1] * (sums.ndim - 1))
     mean = sums.sum(axis=0) / n
@@ -37,17 +37,17 @@ def check_sums(counts: Array, sums: Array, squares: Array, constant: Array) -> S
 
 def all_equal(n: int, marked: Array) -> str:
     return (
-        f"All {n:,} values were equal{entries(marked)}, so the error shows as 0. Unless the function is constant, it "
-        f"differs only where no point fell, with a chance of up to {3 / n:.1g}. Use more points, narrower bounds or "
-        "importance sampling."
+        f"All {n:,} values were equal{entries(marked)}, so the error shows as 0. Unless the function is "
+        f"constant, it differs only where no point fell, with a chance of up to {3 / n:.1g}. Use more "
+        "points, narrower bounds or importance sampling."
     )
 
 
 def few_carry(count: float, n: int, marked: Array) -> str:
     return (
         f"A few points (about {count:.0f} of {n:,}) carry the sum{entries(marked)}, so neither the value "
-        "nor its error can be trusted. The usual causes are a narrow peak, a rare event, or an infinite variance. "
-        "Use more points, narrower bounds, a change of variables or importance sampling."
+        "nor its error can be trusted. The usual causes are a narrow peak, a rare event, or an infinite "
+        "variance. Use more points, narrower bounds, a change of variables or importance sampling."
     )
 
 

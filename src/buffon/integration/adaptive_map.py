@@ -1,8 +1,9 @@
 """The vegas map: a change of variables along each axis that moves points to where the integrand is large.
 
-Lepage (1978; 2021, arXiv:2009.05112). It departs from the papers in three ways, all for the sake of Sobol points, which
-gain from smoothness. The map is a monotone cubic through the bins' edges, not a broken line. Its slope vanishes at an
-end where the bins crowd, which tames a singularity there. And a refinement keeps only what stands out from its own noise.
+Lepage (1978; 2021, arXiv:2009.05112). It departs from the papers in three ways, all for the sake of Sobol
+points, which gain from smoothness. The map is a monotone cubic through the bins' edges, not a broken line.
+Its slope vanishes at an end where the bins crowd, which tames a singularity there. And a refinement keeps
+only what stands out from its own noise.
 """
 
 import functools
@@ -31,7 +32,7 @@ class Map(NamedTuple):
 
     @classmethod
     def through(cls, edges: Array, low: Array, high: Array) -> "Map":
-        """Slopes are harmonic means of neighbouring widths (Fritsch and Butland 1984), which keeps it monotone."""
+        """Slopes are harmonic means of widths (Fritsch and Butland 1984), which keeps it monotone."""
         widths = np.maximum(np.diff(edges), 0)
         slopes = np.empty_like(edges)
         slopes[:, 1:-1] = 2 * widths[:, :-1] * (widths[:, 1:] / (widths[:, :-1] + widths[:, 1:] + 1e-300))
@@ -72,7 +73,7 @@ class Map(NamedTuple):
         return (bins + t) / BINS, np.log(np.maximum(slopes, 1e-300)).sum(axis=1)
 
     def singular_ends(self, cubes: Array, values: Array) -> list[tuple[Array, float]]:
-        """For each narrow end bin, its part of the mean of `abs(values)` and the power at which they grow towards the end.
+        """For each narrow end bin, its part of the mean of `abs(values)`, and their power of growth.
 
         Adaptation leaves so little in such a bin that its tail may not show among the largest values.
         """
@@ -89,7 +90,7 @@ class Map(NamedTuple):
         return found
 
     def refined(self, cubes: Array, log_sizes: Array, shares: Array) -> "Map":
-        """A better map, from points before this one was applied and the logs of the weighted integrand's sizes.
+        """A better map, from points before this one and the logs of the weighted integrand's sizes.
 
         `shares` are the points' stratification weights. The two halves of the sample must be independent.
         """
@@ -106,7 +107,7 @@ def even_edges(dimension: int) -> Array:
 
 
 def _cumulative(cubes: Array, logs: Array, shares: Array) -> Array:
-    """For each axis, the share of the points that should fall below each edge: Lepage's rule, without its noise."""
+    """For each axis, the share of points that should fall below each edge: Lepage's rule, less its noise."""
     count = np.count_nonzero(logs > -np.inf)
     squares = _tempered(2 * logs, min(_LEAST_ESS, count / 2))
     halves, is_rough = _histograms(cubes, squares * shares), _ess(squares) < 2 * _LEAST_ESS
@@ -117,7 +118,7 @@ def _cumulative(cubes: Array, logs: Array, shares: Array) -> Array:
 
 
 def _with_spots(below: Array, cubes: Array, logs: Array) -> tuple[Array, Array]:
-    """Knots for each axis, and the share below each, with a narrow spot added at each of a few points that stand out.
+    """Knots for each axis and the share below each, with a narrow spot at each point that stands out.
 
     Whole bins would take many refinements to close in on a singularity, or on a needle in a wide bin.
     """
@@ -147,7 +148,7 @@ def _ess(weights: Array) -> float:
 
 
 def _tempered(logs: Array, wanted: float) -> Array:
-    """`exp(logs)`, to the highest power up to 1 at which the weights have an ESS of `wanted`. The largest log is 0."""
+    """`exp(logs)`, to the highest power up to 1 that gives an ESS of `wanted`. The largest log is 0."""
     weights, power = np.exp(logs), 1.0
     while _ess(weights) < wanted:
         rank = max(int(wanted), 1)  # which gives a quick first guess
@@ -181,7 +182,7 @@ def _blurred(halves: Array) -> Array:
 
 
 def _denoised(halves: Array) -> Array:
-    """Wiener's filter in bands of frequencies, with the noise taken from the difference between the halves."""
+    """Wiener's filter in bands of frequencies, with the difference between the halves as noise."""
     first, second = halves @ _cosines().T
     bands = np.array([1, 4, 8, 16, 32, 64])
     power, noise = (np.add.reduceat(np.square(x), bands, axis=1) for x in (first + second, first - second))

@@ -18,7 +18,7 @@ def mirrored(f: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Mirror:
-    """Each draw is at the opposite quantile to `rng`'s. Other methods give `rng`'s own draws, which is still exact."""
+    """Each draw is at the opposite quantile to `rng`'s. Methods not here repeat `rng`'s own draws."""
 
     def __init__(self, rng: Any) -> None:
         self._rng = rng

@@ -37,13 +37,14 @@ def integrate(
 ) -> Estimate:
     """The integral of `f(x)`, which gives a number or an array, real or complex.
 
-    `bounds=(a, b)` makes `x` a number, and `[(a, b), ...]` a vector; ends may be infinite. For another region, return
-    0 outside it. With `n`, at most and about that many calls are made. Otherwise the run goes on until
-    `stderr <= max(atol, rtol * abs(value))` in every entry; by default `rtol` is 1e-3.
+    `bounds=(a, b)` makes `x` a number, and `[(a, b), ...]` a vector; ends may be infinite. For another
+    region, return 0 outside it. With `n`, at most and about that many calls are made. Otherwise the run goes
+    on until `stderr <= max(atol, rtol * abs(value))` in every entry; by default `rtol` is 1e-3.
 
-    `method` is `"mc"` (independent points), `"qmc"` (scrambled Sobol points), `"vegas"` (vegas+), or `"auto"`: Sobol
-    points, under an adaptive map if that does better. With `log=True`, `f` gives the log of the integrand, and the
-    result is the log of the integral. `covariance=True` gives the result a `.covariance` between its entries.
+    `method` is `"mc"` (independent points), `"qmc"` (scrambled Sobol points), `"vegas"` (vegas+), or
+    `"auto"`: Sobol points, under an adaptive map if that does better. With `log=True`, `f` gives the log of
+    the integrand, and the result is the log of the integral. `covariance=True` gives the result a
+    `.covariance` between its entries.
 
     >>> import buffon
     >>> area = buffon.integrate(lambda x: x @ x < 1, [(-1, 1), (-1, 1)], rng=1)
@@ -78,12 +79,14 @@ def expect(
     compile: Compile = "auto",
     vectorized: bool = False,
 ) -> Estimate:
-    """The mean of `h(x)` for `x` from `dist`: a frozen SciPy distribution, a list or dict of those, a pair of functions
+    """The mean of `h(x)` for `x` from `dist`.
+
+    That is a frozen SciPy distribution, a list or dict of those, a pair of functions
     `(draw(rng), log_q(x))`, or any object with `rvs`.
 
-    `antithetic=True` pairs each draw with the one at the opposite quantiles. With `control_means`, `h` returns
-    `(value, *controls)`, where the controls have those means. The other arguments are those of `integrate`; `"auto"` is
-    `"mc"` for a distribution whose quantiles have no closed form.
+    `antithetic=True` pairs each draw with the one at the opposite quantiles. With `control_means`, `h`
+    returns `(value, *controls)`, where the controls have those means. The other arguments are those of
+    `integrate`; `"auto"` is `"mc"` for a distribution whose quantiles have no closed form.
 
     >>> import buffon
     >>> from scipy import stats
@@ -118,8 +121,8 @@ def simulate(
 ) -> Estimate:
     """The mean of `f(rng)`, which runs one experiment with the methods of `numpy.random.Generator`.
 
-    `antithetic=True` runs each experiment again with its uniform, integer, exponential and symmetric draws mirrored.
-    The other arguments are those of `expect`.
+    `antithetic=True` runs each experiment again with its uniform, integer, exponential and symmetric draws
+    mirrored. The other arguments are those of `expect`.
 
     >>> import buffon
     >>> sevens = buffon.simulate(lambda rng: rng.integers(1, 7) + rng.integers(1, 7) == 7, n=10**6, rng=1)

@@ -1,4 +1,4 @@
-"""How a replicate spreads its points over the unit cube. Each design is a tuple of arrays that traced code reads."""
+"""How a replicate spreads its points over the unit cube. A design is arrays that traced code reads."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -40,7 +40,8 @@ class Net(NamedTuple):
 class Strata(NamedTuple):
     """The adaptive stratification of vegas+ (Lepage 2021, arXiv:2009.05112).
 
-    The cube is cut into equal boxes. A *pass* visits each at least once, and more often where the integrand varies most.
+    The cube is cut into equal boxes. A *pass* visits each at least once, and more often where the integrand
+    varies most.
     """
 
     length: int  # of a pass: a power of two
@@ -86,7 +87,7 @@ class Strata(NamedTuple):
         return np.asarray(self.weights[indices % self.length])
 
     def refined(self, values: Array, length: int) -> "Strata":
-        """Strata for passes of `length`, given unweighted values along axis 0. Another length starts afresh."""
+        """Strata for passes of `length`, from unweighted values. Another length starts afresh."""
         if length != self.length:
             return self.even(len(self.cuts), length)
         boxes = self.boxes[np.arange(len(values)) % length].astype(INT)

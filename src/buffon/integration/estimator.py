@@ -26,8 +26,8 @@ from buffon.runtime.settings import Settings, one_of
 _PILOT = 1024  # values, or a tenth of the budget
 _PILOT_PURPOSE = 2**32
 _NO_QUANTILES = (
-    "needs the quantiles of dist in closed form, as for the normal, lognormal, uniform, exponential or Weibull "
-    "distributions, the multivariate normal, and lists and dicts of those"
+    "needs the quantiles of dist in closed form, as for the normal, lognormal, uniform, exponential or "
+    "Weibull distributions, the multivariate normal, and lists and dicts of those"
 )
 
 
@@ -101,8 +101,8 @@ class Estimator:
         integrand.coefficients, means = None, integrand.form.control_means
         if means is not None and integrand.example.shape != (1 + len(means),):
             raise ValueError(
-                f"with {len(means)} control_means, {integrand.function.name} must return {1 + len(means)} numbers, "
-                f"(value, *controls); it returned shape {integrand.example.shape}."
+                f"with {len(means)} control_means, {integrand.function.name} must return {1 + len(means)} "
+                f"numbers, (value, *controls); it returned shape {integrand.example.shape}."
             )
 
         def draw(words: Array, shared: Tree, rows: Rows) -> Tree:
@@ -116,7 +116,7 @@ class Estimator:
 
 
 def _regression(values: Array) -> Array:
-    """The least-squares coefficients of the first column on the others; 0 if there are too few rows to gain by them."""
+    """The coefficients of the first column on the others; 0 if the rows are too few to gain by them."""
     centred = values - values.mean(axis=0)
     scales = np.abs(centred).max(axis=0)
     varies = scales > 1e-14 * np.abs(values).max(axis=0)

@@ -108,7 +108,7 @@ class Integrand(ABC):
                 self.function.check(map_leaves(lambda *parts: np.array(parts), *map(self.point, units)))
 
     def margins(self) -> tuple[Array, Array]:
-        """The lowest and the highest coordinates in the unit cube that give points strictly inside the region."""
+        """The lowest and highest unit coordinates that give points strictly inside the region."""
         return np.full(self.dimension, 1e-300), np.full(self.dimension, 1 - 2.0**-53)
 
     def search_edges(self, bins: int) -> Array | None:
@@ -124,7 +124,8 @@ class Integrand(ABC):
         place += " or at its antithetic twin" * (self.form.antithetic and point is not None)
         raise ValueError(
             f"{self.function.name} gave {brief(value)} {place}, so the mean is undefined. Return "
-            f"{'-inf' if self.log else 0} outside the region, and write the function so that it does not overflow far out."
+            f"{'-inf' if self.log else 0} outside the region, and write the function so that it does not "
+            "overflow far out."
         )
 
     @property

@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
         tuple[int, Array, Array]
     ]  # counts, with the value and its error; the last is the result
     groups: Array  # along axis 0, independent parts of the sum, in any units
-    count: int
+    spent: int
     dof: int
     shortfall: float
     finished: bool  # rather than out of time
@@ -42,13 +42,14 @@ def reported(
     matrix = _covariance(outcome.groups, errors[-1]) if covariance else None
     if goal.is_complex:
         values, errors = values[..., 0] + 1j * values[..., 1], np.hypot.reduce(errors, axis=-1)
-    n_evals, doubts = (pilot + outcome.count) * integrand.calls, list(outcome.warnings)
+    n_evals, doubts = (pilot + outcome.spent) * integrand.calls, list(outcome.warnings)
     if not outcome.finished:
         doubts.append(f"max_seconds={settings.max_seconds:g} ended the run after {n_evals:,} calls.")
     elif goal.n is None and outcome.shortfall > 1:
         doubts.append(
-            f"max_evals={goal.limit(integrand.compiled):,} ended the run with an error {outcome.shortfall:.3g} times "
-            "the tolerance. Raise max_evals or the tolerance; for a value near 0, give atol."
+            f"max_evals={goal.limit(integrand.compiled):,} ended the run with an error "
+            f"{outcome.shortfall:.3g} times the tolerance. Raise max_evals or the tolerance; for a value "
+            "near 0, give atol."
         )
     return Estimate(
         values[-1],

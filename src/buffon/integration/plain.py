@@ -1,7 +1,8 @@
 """Plain Monte Carlo: the mean of independent values, in constant memory.
 
-A fixed number of *slots* each have a stream and running sums, so the result does not depend on threads. Sums are of
-values less a typical one, in units of a power of two, so that neither an offset nor a scale costs any accuracy.
+A fixed number of *slots* each have a stream and running sums, so the result does not depend on threads. Sums
+are of values less a typical one, in units of a power of two, so that neither an offset nor a scale costs any
+accuracy.
 """
 
 import functools
@@ -13,7 +14,7 @@ from buffon.compiler.frontend import traceable
 from buffon.compiler.graph import Array
 from buffon.compiler.program import Rows, halt_if
 from buffon.compiler.trees import Tree, map_leaves
-from buffon.compiler.values import Value, elementwise
+from buffon.compiler.values import elementwise
 from buffon.diagnostics.sums import SumCheck, check_sums
 from buffon.integration.integrand import Integrand, exponential
 from buffon.integration.outcome import Outcome
@@ -40,7 +41,7 @@ class State(NamedTuple):
     slots: Slots
     shift: Array
     scale: Array
-    count: int = 0
+    spent: int = 0
     aim: int = 0  # the count at which the estimate is next looked at
     history: tuple[tuple[int, Array, Array], ...] = ()
 
@@ -94,28 +95,28 @@ class _Job:
         return State(slots, np.zeros(shape), np.ones(shape), aim=self.slots)
 
     def progress(self, state: State) -> Progress:
-        return Progress(state.count, self.goal.n or state.aim, "points", state.count == state.aim)
+        return Progress(state.spent, self.goal.n or state.aim, "points", state.spent == state.aim)
 
     def steps_left(self, state: State) -> int:
-        return max((state.aim - state.count) // self.slots, 1)
+        return max((state.aim - state.spent) // self.slots, 1)
 
     def advance(self, state: State, steps: int) -> State:
-        lanes = min(self.slots, state.aim - state.count)
+        lanes = min(self.slots, state.aim - state.spent)
         before = take_points(state.slots, slice(lanes))
         shared = steps, -state.shift * state.scale, state.scale
         after = self.lanes(before, shared)
         if not np.isfinite(after.sums).all():  # finding out where is left until now, to keep the loop short
             Lanes(functools.partial(self._add, True), threads=self.settings.threads)(before, shared)
-        if state.count and (factor := _rescaling(after.sums, state.scale)) is not None:
+        if state.spent and (factor := _rescaling(after.sums, state.scale)) is not None:
             slots = Slots(state.slots.words, state.slots.sums * factor, state.slots.squares * factor * factor)
             return self.advance(state._replace(slots=slots, scale=state.scale * factor), steps)
         slots = map_leaves(lambda new, old: np.concatenate([new, old[lanes:]]), after, state.slots)
-        state = state._replace(slots=slots, count=state.count + steps * lanes)
-        state = _centred(state) if state.count == self.slots else state
-        return self._review(state) if state.count == state.aim else state
+        state = state._replace(slots=slots, spent=state.spent + steps * lanes)
+        state = _centred(state) if state.spent == self.slots else state
+        return self._review(state) if state.spent == state.aim else state
 
     def _counts(self, state: State) -> Array:
-        return np.asarray(state.count // self.slots + (np.arange(self.slots) < state.count % self.slots))
+        return np.asarray(state.spent // self.slots + (np.arange(self.slots) < state.spent % self.slots))
 
     def _summary(self, state: State) -> tuple[Array, Array, SumCheck]:
         check = check_sums(
@@ -129,26 +130,26 @@ class _Job:
         )
 
     def _shortfall(self, state: State, value: Array, stderr: Array) -> float:
-        return self.goal.shortfall(value, stderr, stderr * np.sqrt(state.count))
+        return self.goal.shortfall(value, stderr, stderr * np.sqrt(state.spent))
 
     def _review(self, state: State) -> State:
         """Note the estimate, and decide how far to go before the next look."""
         value, stderr, check = self._summary(state)
         growth = 1.5
-        if self.goal.n is None and state.count >= _FIRST_CHECK:
+        if self.goal.n is None and state.spent >= _FIRST_CHECK:
             shortfall = self._shortfall(state, value, stderr)
             done = shortfall <= 1 and not check.warnings
             growth = 1.0 if done else 1.5 if check.warnings else float(np.clip(1.05 * shortfall**2, 1.1, 1.5))
-        aim = min(-(-int(state.count * growth) // self.slots) * self.slots, self.limit)
-        return state._replace(aim=aim, history=(*state.history, (state.count, value, stderr)))
+        aim = min(-(-int(state.spent * growth) // self.slots) * self.slots, self.limit)
+        return state._replace(aim=aim, history=(*state.history, (state.spent, value, stderr)))
 
     def outcome(self, state: State, finished: bool) -> Outcome:
         value, stderr, check = self._summary(state)
         return Outcome(
-            [*(entry for entry in state.history if entry[0] < state.count), (state.count, value, stderr)],
+            [*(entry for entry in state.history if entry[0] < state.spent), (state.spent, value, stderr)],
             state.slots.sums - np.multiply.outer(self._counts(state), check.mean),
-            state.count,
-            state.count - 1,
+            state.spent,
+            state.spent - 1,
             self._shortfall(state, value, stderr),
             finished,
             "plain Monte Carlo",

@@ -28,7 +28,8 @@ class Box:
             ends = np.zeros(0)
         if ends.ndim not in (1, 2) or ends.shape[-1] != 2 or not ends.size:
             raise ValueError(
-                f"bounds must be (low, high) or a list of such pairs, with np.inf for no limit; got {brief(bounds)}."
+                "bounds must be (low, high) or a list of such pairs, with np.inf for no limit; got "
+                f"{brief(bounds)}."
             )
         if np.isnan(ends).any():
             raise ValueError(
@@ -39,7 +40,8 @@ class Box:
         box = cls(np.minimum(first, second), np.maximum(first, second), int(sign))
         if log and sign < 0:
             raise ValueError(
-                f"with log=True the integral must be positive, but bounds={brief(bounds)} is reversed. Put low first."
+                f"with log=True the integral must be positive, but bounds={brief(bounds)} is reversed. Put "
+                "low first."
             )
         with np.errstate(over="ignore"):
             if sign and not (box.log_volume < np.inf if log else 0 < abs(box.factor) < np.inf):
@@ -80,7 +82,7 @@ class Box:
         return low, 1 - np.maximum(high, 2.0**-53)
 
     def search_edges(self, bins: int) -> Array | None:
-        """For each axis, the edges of bins that spread points over all scales if it is infinite. None if none is."""
+        """For each axis, edges that spread points over all scales if it is infinite. None if none is."""
         infinite = ~self._finite.ravel()
         if not infinite.any():
             return None
@@ -92,9 +94,10 @@ class Box:
         )
 
     def point(self, unit: Value) -> tuple[Value, Value]:
-        """The point for one strictly inside the unit cube, and the slope of each coordinate; None if all are 1.
+        """The point for one strictly inside the unit cube, and each coordinate's slope; None if all are 1.
 
-        An infinite side is reached through `u / (1 - u)`, whose tail is heavy enough for any integrand like 1 / x².
+        An infinite side is reached through `u / (1 - u)`, whose tail is heavy enough for any integrand like 1
+        / x².
         """
         has_low, has_high = np.isfinite(self.low), np.isfinite(self.high)
         anchor = np.where(has_low, self.low, np.where(has_high, self.high, 0.0))[()]
@@ -109,7 +112,7 @@ class Box:
 
 @functools.lru_cache(maxsize=8)
 def _over_all_scales(bins: int, rarity: int, whole_line: bool) -> Array:
-    """Edges that are even, but for one part in `rarity` at distances whose logs have a Laplace distribution."""
+    """Even edges, but for one part in `rarity` at distances whose logs have a Laplace distribution."""
     levels = (np.arange(16 * bins) + 0.5) / (16 * bins)
     logs = -_LOG_SCALE * np.sign(levels - 0.5) * np.log1p(-np.abs(2 * levels - 1))
     distances = np.exp(np.clip(logs, -30, 30))

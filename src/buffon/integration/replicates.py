@@ -1,7 +1,8 @@
 """Independent replicates of one design under one fixed map, which grow by doubling.
 
-The points that a *stage* adds are cut into segments, one to a lane, whose number depends on the stage alone. So the
-result depends neither on threads nor on how the stage is cut into calls. The first stage is also recorded, to learn from.
+The points that a *stage* adds are cut into segments, one to a lane, whose number depends on the stage alone.
+So the result depends neither on threads nor on how the stage is cut into calls. The first stage is also
+recorded, to learn from.
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,10 @@ from buffon.random.looping import range_loop
 from buffon.runtime.settings import Settings
 from buffon.runtime.stencil import Stencil, StencilLanes
 
+# Stopping favours an error that is small by chance, so one doubling is not believed to cut it below this
+# share. By whether there is no map: errors fall more slowly under one.
+_FALL = {True: 0.45, False: 0.6}
+
 
 class Sums(NamedTuple):
     """Of the deviations from a typical value, so that an offset costs no accuracy."""
@@ -35,7 +40,7 @@ class Sums(NamedTuple):
 class Records(NamedTuple):
     cubes: Array  # points before the map
     values: Array  # the integrand's, which may be logs
-    weights: Array
+    weights: Value
 
 
 class Stage(NamedTuple):
@@ -52,7 +57,7 @@ class Replicates(NamedTuple):
     design: Design
     map: Map | None
     purpose: int  # which selects their streams
-    count: int
+    number: int
     size: int = 0  # finished points in each
     stage: Stage | None = None
     records: Records | None = None
@@ -66,7 +71,7 @@ class Replicates(NamedTuple):
 
     @property
     def points(self) -> int:
-        return self.count * self.size
+        return self.number * self.size
 
 
 class _Shared(NamedTuple):
@@ -105,7 +110,9 @@ def _add(integrand: Stencil, lane: Tree, shared: _Shared, rows: Rows) -> Tree:
 class Adder:
     """Adds points to replicates."""
 
-    def __init__(self, integrand: Integrand, key: Array, settings: Settings) -> None:
+    def __init__(self, integrand: Integrand, key: Array, settings: Settings, *, stops: bool) -> None:
+        """`stops` says whether the errors will decide when to stop."""
+        self.stops = stops
         self.integrand, self.key, self.threads = integrand, key, settings.threads
         self.stencil = Stencil(integrand.at, np.zeros(integrand.dimension))
         self._lanes: dict[bool, StencilLanes] = {}
@@ -117,10 +124,10 @@ class Adder:
     def doubled(self, run: Replicates, first_size: int = 0) -> Replicates:
         """`run` with a stage that doubles it, or that gives each of its replicates `first_size` points."""
         added, example = run.size or first_size, self.integrand.example
-        segments = min(added, 1 << (self._most_lanes // run.count).bit_length() - 1)
-        lanes, length = run.count * segments, added // segments
+        segments = min(added, 1 << (self._most_lanes // run.number).bit_length() - 1)
+        lanes, length = run.number * segments, added // segments
         zeros = np.zeros((lanes, *example.shape))
-        words = run.design.words(self.key, run.purpose, run.count, segments, run.size)
+        words = run.design.words(self.key, run.purpose, run.number, segments, run.size)
         stage = Stage(
             words, run.size + np.arange(lanes) % segments * length, Sums(zeros, zeros, zeros), length
         )
@@ -158,7 +165,7 @@ class Adder:
     def _refuse(self, run: Replicates, stage: Stage, steps: int, sums: Sums) -> None:
         """Finding out where a value was not finite is left until now, to keep the loop short."""
         lane = int(np.argmin(np.isfinite(sums.totals).reshape(len(sums.totals), -1).all(axis=1)))
-        alone = Stage(*map_leaves(lambda array: array[lane : lane + 1], stage[:3]), *stage[3:])
+        alone = Stage._make([*map_leaves(lambda array: array[lane : lane + 1], stage[:3]), *stage[3:]])
         records = self._blank(1, stage.done + steps)
         self._call(run, alone, steps, records)
         values = records.values[0, stage.done :].reshape(steps, -1)
@@ -183,16 +190,17 @@ class Adder:
 
     def _finished(self, run: Replicates, stage: Stage) -> Replicates:
         totals, sizes, peaks = stage.sums
-        totals, sizes = totals.reshape(run.count, -1, *totals.shape[1:]).sum(axis=1), sizes.sum(axis=0)
+        totals, sizes = totals.reshape(run.number, -1, *totals.shape[1:]).sum(axis=1), sizes.sum(axis=0)
         if run.sums:
             totals, sizes = totals + run.sums.totals, sizes + run.sums.sizes
             peaks = np.concatenate([peaks, run.sums.peaks])
         sums = Sums(totals, sizes, np.sort(peaks, axis=0)[-PEAKS:])
-        size = run.size + len(stage.firsts) // run.count * stage.length
+        size = run.size + len(stage.firsts) // run.number * stage.length
         constant = self.integrand.constant & (run.map is None)
         # What lies nearer to a singular end than the nearest point is mostly missed.
-        missed = sum(mass * (BINS / (run.count * size)) ** (1 - power) for mass, power in run.ends)
-        check = check_replicates(size, run.shift, *sums, run.jump, 2 * missed, constant)
+        missed = sum(mass * (BINS / (run.number * size)) ** (1 - power) for mass, power in run.ends)
+        earlier = run.checks[-1].scatter * _FALL[run.map is None] if run.checks and self.stops else 0.0
+        check = check_replicates(size, run.shift, *sums, run.jump, np.maximum(2 * missed, earlier), constant)
         return run._replace(size=size, stage=None, sums=sums, checks=(*run.checks, check))
 
 

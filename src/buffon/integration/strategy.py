@@ -1,8 +1,9 @@
 """The methods `"qmc"`, `"vegas"` and `"auto"`: which replicates to run next, and when to stop.
 
-A method that adapts runs *surveys*, each under the map that the one before it taught, for as long as that pays. The best
-of them, mapped or not, then doubles until the goal is met; no other enters the result, so adaptation cannot bias it. A
-run that turns out long or doubtful is challenged again, by larger surveys. Every choice compares counted calls.
+A method that adapts runs *surveys*, each under the map that the one before it taught, for as long as that
+pays. The best of them, mapped or not, then doubles until the goal is met; no other enters the result, so
+adaptation cannot bias it. A run that turns out long or doubtful is challenged again, by larger surveys. Every
+choice compares counted calls.
 """
 
 from typing import NamedTuple
@@ -31,12 +32,12 @@ _HANDICAP = 1.5  # on the error of a mapped survey: its points cost more, and it
 _PROGRESS = 0.8  # a survey whose error is not below this share of the earlier ones' is stale
 
 _OVERLOOKED = (
-    "An earlier survey found a part of the integral in a place that the final points did not reach, so the value may "
-    "be too small. The usual cause is several narrow peaks: integrate around each on its own."
+    "An earlier survey found a part of the integral in a place that the final points did not reach, so the "
+    "value may be too small. The usual cause is several narrow peaks: integrate around each on its own."
 )
 _UNRESOLVED = (
-    "Part of the integral lies where floats cannot tell a point from its bound, beside a singularity or far out in a "
-    "tail. Move the singularity to a lower bound of 0, or change variables."
+    "Part of the integral lies where floats cannot tell a point from its bound, beside a singularity or "
+    "far out in a tail. Move the singularity to a lower bound of 0, or change variables."
 )
 
 
@@ -70,7 +71,7 @@ class State(NamedTuple):
 def by_replicates(
     method: str, integrand: Integrand, goal: Goal, budget: int, key: Array, settings: Settings
 ) -> Outcome:
-    job = _Job(method, integrand, goal, budget, Adder(integrand, key, settings))
+    job = _Job(method, integrand, goal, budget, Adder(integrand, key, settings, stops=goal.n is None))
     state, finished = run(job, job.start(), settings)
     while not state.spent:  # there is no estimate before the first stage ends
         state = job.advance(state, job.steps_left(state))
@@ -268,14 +269,14 @@ class _Job:
         assert run.sums
         if run.map is not None and state.spent > run.checks[0].points:
             self._check(run)
-        factor, check, doubts = self.integrand.factor, run.checks[-1], self._doubts(state, run)
+        factor, doubts = self.integrand.factor, self._doubts(state, run)
         doubts += [_UNRESOLVED] * surveys.is_unresolved(run)
         before = state.spent - run.points
         return Outcome(
             [(before + c.points, c.mean * factor, c.stderr * abs(factor)) for c in run.checks],
             run.sums.totals,
             self.progress(state).done,
-            run.count - 1,
+            run.number - 1,
             self._shortfall(run),
             finished,
             self._name(run),
@@ -292,9 +293,9 @@ class _Job:
         )
 
     def _account(self, state: State, run: Replicates, before: int) -> str:
-        text = f"{run.count} replicates of {run.size:,} points"
+        text = f"{run.number} replicates of {run.size:,} points"
         if before:
             rejected = ", in which no map did better" if run.map is None and self.method == "auto" else ""
             text += f", after {before:,} points in surveys{rejected}"
-        searched = state.spent if run.map is None else run.checks[0].points if not before else before
-        return f"{text}. A feature that fills less than about {3 / searched:.1g} of the search could pass unseen."
+        searched = state.spent if run.map is None else before or run.points
+        return f"{text}. A feature in under {3 / searched:.1g} of the space searched could pass unseen."

@@ -1,4 +1,4 @@
-"""What a *survey*, the recorded first stage of some replicates, teaches: a better map, and where the integrand is large."""
+"""What a *survey*, the recorded first stage of replicates, teaches: a better map, and where the mass is."""
 
 from typing import NamedTuple
 
@@ -58,13 +58,13 @@ def with_witnesses(known: Witnesses | None, survey: Replicates) -> Witnesses:
 
 
 def _unseen(run: Replicates, witnesses: Witnesses) -> tuple[Array, Array, Array]:
-    """Where the witnesses lie before `run`'s map, the logs of their terms under it, and which of those it never met."""
+    """Where the witnesses lie before `run`'s map, their log terms under it, and which it never met."""
     assert run.sums
     cubes, log_slopes = (
         (witnesses.units, np.zeros(1)) if run.map is None else run.map.inverse(witnesses.units)
     )
     terms = witnesses.log_values + log_slopes[:, None]
-    lightest = np.min(run.design.shares(np.arange(run.checks[0].points // run.count)))
+    lightest = np.min(run.design.shares(np.arange(run.checks[0].points // run.number)))
     with np.errstate(divide="ignore"):
         largest = np.log(_UNSEEN * (run.sums.peaks[-1] + np.abs(run.shift)) / lightest) + _level(run)
     return cubes, terms, (terms > np.ravel(largest)) & (witnesses.sources != run.purpose)[:, None]

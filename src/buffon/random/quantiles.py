@@ -10,8 +10,8 @@ from buffon.compiler.graph import INT, Array
 from buffon.compiler.values import Value, cast
 from buffon.library.formulas import polynomial, rarely
 
-# The normal quantile of p, over p - ½, in Giles's (2012) variable w = -log(4p(1 - p)) from 0 to 10. The rational
-# function interpolates mpmath's values at Chebyshev points in log(3 + w).
+# The normal quantile of p, over p - ½, in Giles's (2012) variable w = -log(4p(1 - p)) from 0 to 10. The
+# rational function interpolates mpmath's values at Chebyshev points in log(3 + w).
 _ABOVE = (
     2.5066282746310007, 0.8927035709586394, 0.23093688002199453, 0.04270838291788054, 0.005876716493815213,
     0.0006177344814046728, 4.826050932498578e-05, 2.586132464064718e-06, 7.834544365581313e-08,
@@ -68,7 +68,7 @@ def multivariate_normal_map(
     def root() -> Array:
         spread = np.sqrt(np.diag(cov))
         if np.count_nonzero(cov) == np.count_nonzero(spread):
-            return spread
+            return np.asarray(spread)
         # Decomposing the correlations keeps small variances accurate beside large ones.
         divisor = np.where(spread > 0, spread, 1.0)
         variances, axes = np.linalg.eigh(cov / divisor / divisor[:, None])

@@ -1,7 +1,8 @@
 """Sobol points with a random linear scramble and a digital shift (Matoušek 1998), made as they are needed.
 
-The direction numbers are Joe and Kuo's (2008), from the file that SciPy ships. Points come in Gray-code order, so each
-costs one exclusive or for each coordinate. Any aligned run of 2^m of them is a net, and each is uniform in the cube.
+The direction numbers are Joe and Kuo's (2008), from the file that SciPy ships. Points come in Gray-code
+order, so each costs one exclusive or for each coordinate. Any aligned run of 2^m of them is a net, and each
+is uniform in the cube.
 """
 
 import functools
@@ -77,7 +78,7 @@ class Sobol:
         range_loop(0, bits, scramble)
 
     def next(self, count: Value) -> Value:
-        """The next point, strictly inside the cube. `count` is its index plus 1, or has the same lowest set bit."""
+        """The next point, strictly inside the cube. `count` has the lowest set bit of its index plus 1."""
         point = reinterpret(self._digits.copy(), FLOAT) - (1 - 2.0 ** -(_DIGITS + 1))
         lowest = (reinterpret(cast(count & -count, FLOAT), INT) >> 52) - 1023
         self._digits[...] ^= self._steps[lowest & (INDEX_BITS - 1)]

@@ -32,7 +32,8 @@ def _plain(value: ArrayLike) -> Any:
 class Estimate(Result):
     """`.value` and its standard error `.stderr`: numbers, or arrays for an array-valued function.
 
-    The error of a complex value is real, and counts both parts. `.covariance` is None unless it was asked for.
+    The error of a complex value is real, and counts both parts. `.covariance` is None unless it was asked
+    for.
 
     >>> f"{Estimate(3.14159, 0.0123)}"
     '3.142 ± 0.012'

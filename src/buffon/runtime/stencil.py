@@ -42,8 +42,8 @@ class StencilLanes(Lanes):
 
     Any other function needs a `key` that stands for all that it closes over.
 
-    The program of an earlier call is used again if its stencil had the same listing and its arguments had the same
-    form. That call's data and sites are swapped for today's.
+    The program of an earlier call is used again if its stencil had the same listing and its arguments had the
+    same form. That call's data and sites are swapped for today's.
     """
 
     def __init__(
