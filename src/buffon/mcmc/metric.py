@@ -14,6 +14,7 @@ from buffon.compiler.graph import Array
 from buffon.compiler.values import Value
 
 _MOST_AXES = 128
+_BLOCK = 4  # axes that share a pass over the vector
 _MOST_DRAWS = 400  # that axes are sought among, when there are more dimensions than that
 _WORTH_AN_AXIS = 1.25  # the least ratio between its standard deviation and the diagonal's, either way
 
@@ -27,6 +28,7 @@ class Metric(NamedTuple):
 
 def diagonal(scales: Array, may_have_axes: bool) -> Metric:
     capacity = min(len(scales), _MOST_AXES) if may_have_axes and len(scales) > 1 else 0
+    capacity += -capacity % _BLOCK
     return Metric(scales, np.zeros((capacity, len(scales))), np.zeros(capacity), 0)
 
 
@@ -40,8 +42,10 @@ def force(metric: Metric, gradient: Value) -> Value:
 
 @traceable
 def _stretched(metric: Metric, vector: Value) -> Value:
-    for k in range(metric.rank if len(metric.axes) else 0):
-        vector = vector + (metric.stretch[k] * (metric.axes[k] @ vector)) * metric.axes[k]
+    axes, stretch = metric.axes.reshape(-1, _BLOCK, len(vector)), metric.stretch.reshape(-1, _BLOCK)
+    for k in range((metric.rank + _BLOCK - 1) // _BLOCK if len(axes) else 0):
+        amounts = stretch[k] * (axes[k] @ vector)
+        vector = sum([amounts[j] * axes[k, j] for j in range(_BLOCK)], vector)
     return vector
 
 
