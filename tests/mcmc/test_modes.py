@@ -53,12 +53,9 @@ def test_slanting_mode_keeps_its_weight_without_gradients(monkeypatch):
     assert_weights(buffon.sample(**unequal(np.repeat([1, 0.1], [3, 7]), slanting=True), ess=1000, rng=1))
 
 
-OVERFITS = pytest.mark.xfail(strict=True, reason="an early fit is too tight, so its jumps empty one mode")
-
-
 @pytest.mark.parametrize(
     "method",
-    [buffon.NUTS(), pytest.param(buffon.DifferentialEvolution(), marks=OVERFITS)],
+    [buffon.NUTS(), buffon.DifferentialEvolution()],
     ids=["NUTS", "evolution"],
 )
 def test_warm_up_does_not_herd_chains_into_one_mode(method):

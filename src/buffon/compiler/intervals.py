@@ -161,7 +161,9 @@ class _Walker:
             if node.op == "cond":
                 self._cond(node)
             elif node.op == "loop":
-                self.known.update(zip(node.outputs, self._loop(node) or [None] * len(node.outputs)))
+                self.known.update(
+                    dict.fromkeys(node.outputs) | dict(zip(node.outputs, self._loop(node) or []))
+                )
             elif max(value.size for value in (node, *node.args)) <= self.largest:
                 bounds = self._node(node)
                 self.known[node] = bounds and (bounds[0] + 0.0, bounds[1] + 0.0)

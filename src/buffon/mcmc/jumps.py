@@ -30,18 +30,18 @@ class Jumps(NamedTuple):
         return Jumps(mixture.fit(points, effective=effective, generator=np.random.default_rng(0)), True)
 
     def would_herd(self, positions: Array) -> bool:
-        """Whether each chain has kept to one component, and those that share one have not yet covered it.
+        """Whether no chain links some components to the rest, and the chains there have yet to cover them.
 
-        Such a component is too tight, so jumps would empty its mode, and the next fit would forget it.
+        Such a fit is too tight, so jumps would empty a mode, and the next fit would forget it.
         """
         used = int(self.fit.used)
         if used == 1:
             return False
         pairs = zip(self.fit.means[:used], self.fit.inverse_roots)
         owners = np.argmin([np.sum(((positions - mean) @ root.T) ** 2, axis=-1) for mean, root in pairs], 0)
-        if (owners != owners[:, :1]).any():
-            return False
-        return not all(has_settled(positions[owners[:, 0] == k]) for k in np.unique(owners))
+        visits = (owners[..., None] == np.arange(used)).any(axis=1)
+        modes = np.linalg.matrix_power(visits.T @ visits, used)[owners[:, 0]].argmax(axis=1)
+        return len(set(modes)) > 1 and not all(has_settled(positions[modes == k]) for k in set(modes))
 
 
 def no_jumps_yet(size: int) -> Jumps | None:

@@ -61,10 +61,10 @@ def strays(places: Place, *, patient: bool) -> Array:
 def _steepness(places: Place, units: Array) -> Array:
     """For each chain and coordinate. Without gradients, the slope along its steps stands for all."""
     if places.gradient is not None:
-        return _halves(places.gradient)[1].std(axis=1)
+        return np.asarray(_halves(places.gradient)[1].std(axis=1))
     steps, rises = (np.diff(_halves(values)[1], axis=1) for values in places[:2])
     slopes = np.sqrt(np.sum(rises**2, axis=1) / np.sum((steps / units) ** 2, axis=(1, 2)))
-    return slopes[:, None] / units
+    return np.asarray(slopes[:, None] / units)
 
 
 def _log_volumes(log_widths: Array) -> Array:
