@@ -92,7 +92,7 @@ class Automatic(Strategy):
             return "the density jumps"
         if state.tally["divergences", block] > 0.2 * trials and state.windows > 3:
             return "its paths diverged"
-        if state.tally["walls", block] > 0.4 * trials and self.space.size <= _FEW and state.windows > 2:
+        if state.tally["walls", block] > 0.75 * trials and self.space.size <= _FEW and state.windows > 2:
             return "most of its paths left the support"
         return None
 

@@ -5,6 +5,7 @@ Chains meet only at the ends of warm-up's rounds, to be tuned, and at the ends o
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -128,10 +129,11 @@ class Job:
             state = self._stepped(state, steps)
             return self._review(state) if state.step == state.length else state
         end = self.warmup.round_end(state)
+        again, target = self.warmup.retry(state), self.sampler.target
         try:
-            state = self._stepped(state, steps)
+            with target.function.tentatively() if again and target else contextlib.nullcontext():
+                state = self._stepped(state, steps)
         except (ValueError, ArithmeticError):
-            again = self.warmup.retry(state)
             if again is None:
                 raise
             return again

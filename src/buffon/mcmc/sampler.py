@@ -33,6 +33,7 @@ class Sampler(ABC):
     blocks: Sequence[Block]  # those that a kernel moves
     zero_counts: dict[Any, Any]  # an empty tally, once started
     staircase = False
+    explores = False  # see `Mover`
 
     @property
     def functions(self) -> list[Any]:
@@ -154,6 +155,7 @@ class Single(Sampler):
 
     def __init__(self, block: Block, example: Point) -> None:
         self.block, self.blocks, self.target, self.example = block, [block], block.target, example
+        self.explores = block.mover.explores
 
     def typed(self, point: Point) -> Point:
         return self.block.typed(point)
@@ -162,9 +164,7 @@ class Single(Sampler):
         self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
     ) -> tuple[Tree, Tree]:
         block, space = self.block, self.block.space
-        points, tuning = self.prepare(
-            [block], points, count, generator, scatter=scatter, far=block.mover.explores
-        )
+        points, tuning = self.prepare([block], points, count, generator, scatter=scatter, far=self.explores)
         positions = space.position(points, space.uniforms(generator, (count,)))
         chains = block.unvisited(positions, block.log_densities(positions, None))
         self.zero_counts = {"evaluations": 0, "nans": 0} | block.zero_counts(take_points(chains, 0))

@@ -127,6 +127,8 @@ class Sweep(Sampler):
         self.blocks = [update for update in updates if isinstance(update, Block)]
         self.conditionals = [update for update in updates if not isinstance(update, Block)]
         self.staircase = scan == "systematic"
+        last = updates[-1]  # strays are told by its densities, which only a gradient kernel's places keep
+        self.explores = isinstance(last, Block) and last.names is None and last.mover.uses_gradient
 
     @property
     def functions(self) -> list[Any]:
@@ -143,7 +145,9 @@ class Sweep(Sampler):
     def start(
         self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
     ) -> tuple[Tree, Tree]:
-        points, tuning = self.prepare(self.blocks, points, count, generator, scatter=scatter, far=False)
+        points, tuning = self.prepare(
+            self.blocks, points, count, generator, scatter=scatter, far=self.explores
+        )
         places = {
             b: b.unvisited(b.space.position(part_of(points, b.names)), np.zeros(count)) for b in self.blocks
         }

@@ -95,7 +95,8 @@ class Target:
         """The same for points of our own choosing, where a chain might never go: there an error means -inf."""
         count = len(next(leaves(points)))
         try:
-            return self.at(points)
+            with self.function.tentatively():
+                return self.at(points)
         except (ValueError, ArithmeticError):
             if count == 1:
                 return np.full(1, -np.inf)

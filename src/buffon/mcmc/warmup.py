@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from buffon.compiler.graph import Array
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.mcmc.mixing import autocorrelation_time, has_escaped, has_settled, strays
-from buffon.mcmc.sampler import Sampler, Single
+from buffon.mcmc.sampler import Sampler
 from buffon.mcmc.state import Plan, State
 from buffon.runtime.lanes import empty_rows, from_rows
 
@@ -59,7 +60,7 @@ class Warmup:
         return min(end for end in ends if end > state.step)
 
     def retry(self, state: State) -> State | None:
-        """The round from its start with more caution, after `logp` has raised; None if that is no use."""
+        """The round from its start with more caution, for when `logp` raises; None if that is no use."""
         tuning = self.sampler.after_failure(state.tuning)
         if tuning is None or state.failures >= _MOST_FAILURES:
             return None
@@ -89,9 +90,11 @@ class Warmup:
         sampler, was_ready, rescued = self.sampler, self.sampler.is_ready(state.tuning), state.rescued
         if state.length > 3:
             tuning = sampler.after_window(state.tuning, window, state.length)
-            if isinstance(sampler, Single) and sampler.block.mover.explores and state.windows > 1:
+            if sampler.explores and state.windows > 1:
                 # Once most chains have ended their descent, the settings no longer suit those that have not.
-                state, window = _rescued(state, window, patient=was_ready or not sampler.is_ready(tuning))
+                patient = was_ready or not sampler.is_ready(tuning)
+                lost = strays(sampler.places(sampler.blocks[-1], window), patient=patient)
+                state, window = _rescued(state, window, lost)
             if state.rescued > rescued:
                 tuning = sampler.after_window(state.tuning, window, state.length)
             self.review(sampler, window, state)
@@ -122,9 +125,8 @@ class Warmup:
         return not self.keeps_learning or 4 * state.warmed > ((plan.draws or 0) * (plan.thin or 1) or to_come)
 
 
-def _rescued(state: State, window: Tree, *, patient: bool) -> tuple[State, Tree]:
+def _rescued(state: State, window: Tree, lost: Array) -> tuple[State, Tree]:
     """Strays go on from where the other chains were, and their part of the window is forgotten."""
-    lost = strays(window, patient=patient)
     if not lost.any():
         return state, window
     donors = np.arange(len(lost))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -72,6 +73,7 @@ class UserFunction:
         self.reason: str | None = None
         self.example: Tree = None  # zeros in the form of a result
         self._probe: Lanes | None = None
+        self._tentative = False
         if settings.compile is False:
             self._use_python("compile=False")
             return
@@ -163,8 +165,19 @@ class UserFunction:
             advice.warn_of_slowness(self.name, str(self.reason))
         return results
 
+    @contextlib.contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """For points that the caller can do without: one that compiled code gives up on does not change the route."""
+        self._tentative = True
+        try:
+            yield
+        finally:
+            self._tentative = False
+
     def _halted(self, batch: Tree) -> NoReturn:
         """Python decides what happens at a point where compiled code gave up. Usually it raises."""
+        if self._tentative:
+            raise ArithmeticError(f"compiled code gave up on {self.name}")
         self.python.replay(*batch)
         self._use_python(
             f"{self.python.location}: at {self.python.describe(take_points(batch[0], 0))} it needs Python"
