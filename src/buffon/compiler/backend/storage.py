@@ -62,7 +62,9 @@ class Buffer:
         """Write the lanes in `mask`, or all of them."""
         code = self.code
         if mask is not None and self.wide:
-            value = where(mask, value, self.get(index))
+            # `freeze` keeps LLVM from making this a masked store, which takes AMD's processors six cycles.
+            old = self.get(index)
+            value = where(mask, value, old.like(f"freeze {old.typed}"))
         value = value.widened(self.wide)
         if index is None or not index.wide:
             code.store(self.address(index), value)
