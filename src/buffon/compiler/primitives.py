@@ -149,6 +149,7 @@ ELEMENTWISE = {
         _libm(exponential.exp, np.exp, 22, lambda y, x: y, inline=10),
         _libm(exponential.expm1, np.expm1, 24, lambda y, x: np.exp(x), inline=6),
         _libm(exponential.log, np.log, 26, lambda y, x: 1 / x, inline=10),
+        _libm(exponential.ordinary_log, np.log, 22, inline=10),
         _libm(exponential.log1p, np.log1p, 30, lambda y, x: 1 / (1 + x), inline=10),
         _libm(exponential.pow, np.power, 80, partials.of_base, partials.of_exponent),
         _libm(exponential.tanh, np.tanh, 32, partials.of_tanh, inline=6),

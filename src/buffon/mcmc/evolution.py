@@ -20,6 +20,7 @@ from buffon.mcmc.jumps import Jumps, no_jumps_yet
 from buffon.mcmc.kernel import Kernel, Mover, Place
 from buffon.mcmc.random_walk import TunedWalk, step_change
 from buffon.mcmc.space import Vectors
+from buffon.random.continuous import accepts
 from buffon.random.stream import Stream
 from buffon.runtime.points import Point
 from buffon.runtime.settings import Settings
@@ -87,7 +88,7 @@ class Evolver(Mover):
 
     @traceable
     def update(self, walk: Move, there: Place, tuning: Tuning, rng: Stream) -> tuple[Move, Value]:
-        if np.log(rng.random()) < there.log_density - walk.here.log_density + walk.correction:
+        if accepts(rng, there.log_density - walk.here.log_density + walk.correction):
             step = stretched(tuning.yardstick, there.position - walk.here.position)
             return Move(there, walk.kind, 0.0, np.True_, np.minimum(np.mean(step**2), 4.0)), True
         return walk, True

@@ -14,6 +14,7 @@ from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Value
 from buffon.mcmc.kernel import Kernel, Mover, Place
 from buffon.mcmc.space import Space
+from buffon.random.continuous import accepts
 from buffon.random.stream import Stream
 from buffon.runtime.distributions import as_distribution
 from buffon.runtime.function import UserFunction
@@ -46,7 +47,7 @@ class Hastings(Mover):
         return walk, self.candidate(walk.here.position, tuning, rng)
 
     def update(self, walk: Step, there: Place, tuning: Tree, rng: Stream) -> tuple[Step, Value]:
-        accepted = np.log(rng.random()) < self.log_ratio(walk.here, there)
+        accepted = accepts(rng, self.log_ratio(walk.here, there))
         return Step(
             map_leaves(lambda new, old: np.where(accepted, new, old), there, walk.here), accepted
         ), True

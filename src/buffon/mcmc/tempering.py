@@ -23,6 +23,7 @@ from buffon.mcmc.sampler import Sampler
 from buffon.mcmc.space import Vectors
 from buffon.mcmc.starts import rough_scales
 from buffon.mcmc.target import Tally, Target
+from buffon.random.continuous import accepts
 from buffon.random.stream import Stream
 from buffon.runtime.points import Point, take_points
 from buffon.runtime.settings import Settings
@@ -157,7 +158,7 @@ class Ladder(Sampler):
         if tuning.fitted.is_fitted:
             candidate, correction = tuning.fitted.propose(positions[0], rng)
             value = block.value(candidate, heat, tally)
-            if np.log(rng.random()) < value - (block.cold_part(positions[0], heat) + slopes[0]) + correction:
+            if accepts(rng, value - (block.cold_part(positions[0], heat) + slopes[0]) + correction):
                 positions[0], slopes[0] = candidate, value - block.cold_part(candidate, heat)
 
     def point(self, chain: Rungs) -> Point:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from buffon.compiler.control import branch
-from buffon.compiler.graph import FLOAT, Shape
+from buffon.compiler.graph import FLOAT, WORD, Shape
 from buffon.compiler.tracing import is_tracing
 from buffon.compiler.values import Value, elementwise, reinterpret
 from buffon.random.bits import Bits
@@ -16,6 +16,8 @@ _SINE = (
     4.442882938158366, -7.308249499995179, 3.606476571448815, -0.8474880241137543,
     0.11617181591508294, -0.010423269190210157, 0.0006590051576402603, -2.988746242341231e-05,
 )  # fmt: skip
+# log m - (m - 1) log 2 for 1 <= m < 2, by Chebyshev interpolation, and a bound on its error.
+_CHORD, _CHORD_ERROR = (-0.787576, 1.394031, -0.711727, 0.105844), 0.0006
 
 
 def _one_to_two(word: Value) -> Value:
@@ -32,7 +34,19 @@ def uniform(rng: Bits, shape: Shape) -> Value:
 
 
 def exponential(rng: Bits, shape: Shape) -> Value:
-    return -np.log(uniform(rng, shape))
+    return -elementwise("ordinary_log", uniform(rng, shape))
+
+
+def accepts(rng: Bits, log_chance: Value) -> Value:
+    """`log(u) < log_chance` for a uniform `u`. A rough logarithm decides all but about one in a thousand."""
+    u = uniform(rng, ())
+    word = reinterpret(u, WORD)
+    # Read as an integer, a float's bits follow its logarithm by chords. A cubic in the mantissa adds the rest.
+    bits, mantissa = reinterpret((word >> 12) | 0x433 << 52, FLOAT), _one_to_two(word << 12)
+    rough = elementwise("fma", bits, math.log(2) / 2**40, _CHORD[0] - math.log(2) * (2**12 + 1023))
+    rest = elementwise("fma", elementwise("fma", mantissa, _CHORD[3], _CHORD[2]), mantissa, _CHORD[1])
+    lead = log_chance - elementwise("fma", rest, mantissa, rough)
+    return branch(np.abs(lead) < _CHORD_ERROR, lambda: np.log(u) < log_chance, lambda: lead > 0)
 
 
 def _sine(v: Value) -> Value:
@@ -45,7 +59,7 @@ def _sine(v: Value) -> Value:
 
 def _polar(first: Value, second: Value) -> tuple[Value, Value]:
     """A radius over √2, and an angle over π that covers the right half of the circle."""
-    return np.sqrt(-np.log(_unit(first))), _one_to_two(second) - 1.5
+    return np.sqrt(-elementwise("ordinary_log", _unit(first))), _one_to_two(second) - 1.5
 
 
 def _normal_pair(first: Value, second: Value) -> tuple[Value, Value]:

@@ -4,7 +4,13 @@ import math
 
 from buffon.compiler.backend.arithmetic import ROUNDER
 from buffon.compiler.backend.assembler import Vec, call, rarely, subroutine, where
-from buffon.compiler.backend.elementary.polynomials import exact_product, exact_sum, fma, polynomial
+from buffon.compiler.backend.elementary.polynomials import (
+    exact_product,
+    exact_sum,
+    fma,
+    polynomial,
+    shallow_polynomial,
+)
 
 # log 2 in two parts; the first has 32 significant bits, so its multiples are exact.
 LOG2_HIGH, LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -34,7 +40,7 @@ SAFE_EXPONENT = 700.0  # up to this size, `exp` neither overflows nor loses digi
 def exp(x: Vec) -> Vec:
     """`2**k * exp(r)` for a small `r`."""
     r, k, both = _reduce(x, -746.0, 2046)
-    return _scaled(polynomial(fma(k, -LOG2_LOW, r), (1.0, 1.0, *_EXP)), both)
+    return _scaled(shallow_polynomial(fma(k, -LOG2_LOW, r), (1.0, 1.0, *_EXP)), both)
 
 
 def exp_of_sum(high: Vec, low: Vec) -> Vec:
@@ -79,7 +85,12 @@ def log(x: Vec) -> Vec:
         value = where(x.equals(0.0), -math.inf, _log_of_parts(*_split(x * 2.0**54, -54)))
         return where(x >= 0.0, where(x.equals(math.inf), x, value), math.nan)
 
-    return rarely(~((x >= _SMALLEST_NORMAL) & (x < math.inf)), unusual, _log_of_parts(*_split(x)))
+    return rarely(~((x >= _SMALLEST_NORMAL) & (x < math.inf)), unusual, ordinary_log(x))
+
+
+def ordinary_log(x: Vec) -> Vec:
+    """For an `x` that is known to be positive, finite and not subnormal."""
+    return _log_of_parts(*_split(x))
 
 
 def log_of_exp(x: Vec, grown: Vec) -> Vec:
@@ -110,7 +121,7 @@ def _log_of_parts(k: Vec, f: Vec) -> Vec:
     s = f / (f + 2.0)
     z = s * s
     # log(1 + f) = 2s + s z P(z), and 2s = f - s f: the large term, f, is exact.
-    return fma(k, LOG2_HIGH, fma(s, fma(z, polynomial(z, _LOG), -f), fma(k, LOG2_LOW, f)))
+    return fma(k, LOG2_HIGH, fma(s, fma(z, shallow_polynomial(z, _LOG), -f), fma(k, LOG2_LOW, f)))
 
 
 def _long_log(k: Vec, f: Vec) -> tuple[Vec, Vec]:

@@ -18,6 +18,13 @@ def polynomial(x: Vec, coefficients: Sequence[float]) -> Vec:
     return total
 
 
+def shallow_polynomial(x: Vec, coefficients: Sequence[float]) -> Vec:
+    """The same value sooner: past the two terms that set the rounding, even and odd powers go side by side."""
+    square = x * x
+    rest = fma(polynomial(square, coefficients[3::2]), x, polynomial(square, coefficients[2::2]))
+    return fma(fma(rest, x, coefficients[1]), x, coefficients[0])
+
+
 def exact_product(a: Vec, b: Vec) -> tuple[Vec, Vec]:
     """`a * b` and its rounding error."""
     product = a * b
