@@ -133,3 +133,21 @@ def test_nuts_renews_its_density_after_another_block_moves():
         rng=1,
     )
     assert_estimates(fit.expect(lambda s: s["y"] * np.array([s["x"], s["y"]])), [0.9, 1], max_stderr=0.01)
+
+
+@pytest.mark.parametrize(("rows", "noise"), [(46, 270.0), (1000, 19_000.0)])
+def test_regression_started_with_a_noise_scale_that_is_far_too_small(rows, noise):
+    """One leap down the steep side of the scale would carry it past 1e100, and the coefficients with it."""
+    generator = np.random.default_rng(0)
+    design = np.column_stack([np.ones(rows), generator.normal(67, 4, rows)])
+    y = design @ [-3 * noise, noise / 15] + generator.normal(0, noise, rows)
+
+    def logp(p):
+        residuals = (y - design @ p["b"]) / p["sigma"]
+        return -rows * np.log(p["sigma"]) - residuals @ residuals / 2
+
+    best, (squares,) = np.linalg.lstsq(design, y, rcond=None)[:2]
+    sds = np.sqrt(np.diag(np.linalg.inv(design.T @ design)) * squares / (rows - 5))
+    for rng in range(4):
+        fit = buffon.sample(logp, {"b": [0, 0], "sigma": 1}, bounds={"sigma": (0, None)}, rng=rng)
+        assert_estimates(fit.expect(lambda p: ((p["b"] - best) / sds) ** 2), [1, 1], max_stderr=0.1)

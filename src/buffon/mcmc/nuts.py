@@ -162,7 +162,9 @@ class Hamiltonian(Mover):
     def update(self, walk: Path, there: Place, tuning: Tuning, rng: Stream) -> tuple[Path, Value]:
         force, step = metric.force(tuning.metric, there.gradient), walk.stride.length / walk.stride.parts
         probe = _phase(there, walk.probe.momentum + 0.5 * step * force, force, tuning)
-        stride, lands = _refine(walk, probe.energy, there.log_density > -np.inf, tuning.descending)
+        overshoots = branch(tuning.descending, lambda: _overshoots(walk, there), lambda: np.False_)
+        energy = np.where(overshoots, np.inf, probe.energy)
+        stride, lands = _refine(walk, energy, there.log_density > -np.inf, tuning.descending)
         walk = walk._replace(probe=probe, stride=stride)
         walk = branch(lands, lambda: _land(walk, there, rng), lambda: walk)
         max_depth = np.where(
@@ -239,6 +241,17 @@ def _phase(place: Place, momentum: Value, force: Value, tuning: Tuning) -> Phase
     return Phase(
         place.position, momentum, force, np.minimum(0.5 * (momentum @ momentum), most) - place.log_density
     )
+
+
+def _overshoots(walk: Path, there: Place) -> Value:
+    """Whether a path's first step gains far less than its slope promised (Armijo's rule).
+
+    Any leap off a steep wall gains something, even one that takes a noise scale from too small to 1e200.
+    """
+    here = walk.here
+    promised = here.gradient @ (there.position - here.position)
+    least = 0.2 * promised - (len(here.position) + 10.0)
+    return (walk.growth.leaves == 1) & (least > 0) & (there.log_density - here.log_density < least)
 
 
 def _either(test: Value, yes: Any, no: Any) -> Any:
