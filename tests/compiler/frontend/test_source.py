@@ -31,6 +31,12 @@ def test_lambdas_on_one_line():
         assert_compiles(function, POINTS)
 
 
+def test_lambdas_in_two_statements_on_one_line(tmp_path):
+    path = tmp_path / "model.py"
+    path.write_text("f = lambda x: 2 * x; g = lambda x: x if x > 0 else 3.0\n")
+    assert_compiles(runpy.run_path(str(path))["g"], POINTS)
+
+
 def test_a_decorated_function_keeps_its_decorator():
     def doubled(function):
         @functools.wraps(function)

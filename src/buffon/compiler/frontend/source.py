@@ -34,16 +34,13 @@ def _search(code: CodeType, text: str) -> Definition | None:
     except SyntaxError:
         return None
     line = code.co_firstlineno
-    for statement in module.body:
-        if _first_line(statement) <= line <= (statement.end_lineno or line):
-            # Notebooks compile each statement alone, and the bytecode of `np.exp(x)` shows whether `np`
-            # was imported in the same unit.
-            units = (module, ast.Module([statement], []))
-            flags = code.co_flags & __future__.annotations.compiler_flag
-            found = _innermost(statement, code)
-            if found and any(code in _code_objects(unit, flags) for unit in units):
-                return found
-    return None
+    statements = [part for part in module.body if _first_line(part) <= line <= (part.end_lineno or line)]
+    # Notebooks compile each statement alone, and the bytecode of `np.exp(x)` shows whether `np`
+    # was imported in the same unit.
+    units = (module, *(ast.Module([statement], []) for statement in statements))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    found = _innermost(statements, code)
+    return found if found and any(code in _code_objects(unit, flags) for unit in units) else None
 
 
 @functools.lru_cache(maxsize=64)
@@ -69,10 +66,11 @@ def _first_line(node: ast.stmt | ast.Lambda) -> int:
     return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
 
 
-def _innermost(statement: ast.stmt, code: CodeType) -> Definition | None:
+def _innermost(statements: list[ast.stmt], code: CodeType) -> Definition | None:
     """Of the definitions on the code's first line, the one whose body holds the code's instructions."""
     candidates = [
         node
+        for statement in statements
         for node in ast.walk(statement)
         if isinstance(node, Definition)
         and _first_line(node) == code.co_firstlineno
