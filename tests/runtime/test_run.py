@@ -123,7 +123,7 @@ import signal, sys, threading, buffon
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     {call}, threads=2, progress=True)
-except KeyboardInterrupt:
+finally:
     print(threading.active_count(), flush=True)
 """
 
@@ -173,7 +173,7 @@ class Terminal(io.StringIO):
 )
 def test_progress_bar(stream, options, shown, monkeypatch):
     if options.get("max_seconds", 1) < 1:
-        monkeypatch.setattr(run, "_QUIET_SECONDS", 0.1)
+        monkeypatch.setattr(run, "_SHORT_SECONDS", 0.1)
     with contextlib.redirect_stderr(stream()) as errors:
         darts(threads=1, **options)
     assert "points/s" in errors.getvalue() if shown else not errors.getvalue()
@@ -187,3 +187,26 @@ def test_run_to_an_ess_thins_what_it_cannot_keep(monkeypatch):
     direct = buffon.sample(normal, 0.0, draws=fit.draws.shape[1], thin=stride, **options)
     assert fit.draws.size <= 8 * 500
     np.testing.assert_array_equal(fit.draws, direct.draws)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda f: buffon.integrate(f, (0, 1), n=10**12, method="mc"),
+        lambda f: buffon.sample(f, 0.5, bounds=(0, 1), method=buffon.RandomWalk(0.5), draws=10**6, warmup=0),
+    ],
+    ids=["integrate", "sample"],
+)
+def test_ctrl_c_keeps_the_work_of_a_long_run(call, monkeypatch):
+    monkeypatch.setattr("buffon.runtime.run._SHORT_SECONDS", 1e-9)
+    calls = []
+
+    def interrupted(x):
+        calls.append(x)
+        if len(calls) == 200_000:
+            raise KeyboardInterrupt
+        return x
+
+    with pytest.warns(buffon.ReliabilityWarning, match="Ctrl-C ended the run"):
+        result = call(interrupted)
+    assert 10_000 < result.n_evals < 200_000

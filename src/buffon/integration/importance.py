@@ -201,17 +201,17 @@ class _Job:
     def result(self) -> Weighted:
         adaptation = self.adaptive.start() if self.adaptive else None
         state = self._opened(State(seed(self.key, 0, np.arange(_SLOTS)), None, 0, 0, adaptation=adaptation))
-        state, finished = run(self, state, self.settings)
+        state, cut_by = run(self, state, self.settings)
         while not state.filled:  # time ran out as a round ended, and there must be draws to give
             state = self.advance(state, 1)
         records, made = state.records, state.spent + state.filled
         doubts = nan_warnings(int(state.nans)) + normalisation_warnings(state.ratios, state.filled)
-        if not finished:
+        if cut_by:
             rows = take_points(self._stretch(state), np.s_[:, : (state.filled - state.first) // _SLOTS])
             records = map_leaves(
                 lambda whole, part: np.concatenate([whole[: state.first], *part]), records, rows
             )
-            doubts.append(f"max_seconds={self.settings.max_seconds:g} ended the run after {made:,} draws.")
+            doubts.append(f"{cut_by} ended the run after {made:,} draws.")
         points, log_weights = from_rows(records[0], self.proposal.example), records[1]
         self.proposal.check(points)
         self.target.function.check(points)
@@ -220,7 +220,7 @@ class _Job:
                 f"logp was -inf or NaN at all {made:,} draws, such as {brief(take_points(points, 0))}. "
                 "Use a proposal that covers the target's support."
             )
-        if finished and self.ess is not None and self._ess(log_weights)[0] < self.ess:
+        if not cut_by and self.ess is not None and self._ess(log_weights)[0] < self.ess:
             doubts.append(
                 f"max_evals={self.limit:,} ended the run short of an ESS of {self.ess:,.0f}. "
                 "Raise it, or improve the proposal."

@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     spent: int
     dof: int
     shortfall: float
-    finished: bool  # rather than out of time
+    cut_by: str | None  # see `runtime.run`
     method: str
     warnings: Sequence[str]
     notes: Sequence[str] = ()
@@ -43,8 +43,8 @@ def reported(
     if goal.is_complex:
         values, errors = values[..., 0] + 1j * values[..., 1], np.hypot.reduce(errors, axis=-1)
     n_evals, doubts = (pilot + outcome.spent) * integrand.calls, list(outcome.warnings)
-    if not outcome.finished:
-        doubts.append(f"max_seconds={settings.max_seconds:g} ended the run after {n_evals:,} calls.")
+    if outcome.cut_by:
+        doubts.append(f"{outcome.cut_by} ended the run after {n_evals:,} calls.")
     elif goal.n is None and outcome.shortfall > 1:
         doubts.append(
             f"max_evals={goal.limit(integrand.compiled):,} ended the run with an error "

@@ -53,9 +53,9 @@ def plain_monte_carlo(
     job = _Job(integrand, goal, budget, level, settings)
     state = job.start(key)
     integrand.check(state.slots.words[:CHECKED_POINTS])
-    state, finished = run(job, state, settings)
+    state, cut_by = run(job, state, settings)
     integrand.check(state.slots.words[-CHECKED_POINTS:])
-    return job.outcome(state, finished)
+    return job.outcome(state, cut_by)
 
 
 class _Job:
@@ -143,7 +143,7 @@ class _Job:
         aim = min(-(-int(state.spent * growth) // self.slots) * self.slots, self.limit)
         return state._replace(aim=aim, history=(*state.history, (state.spent, value, stderr)))
 
-    def outcome(self, state: State, finished: bool) -> Outcome:
+    def outcome(self, state: State, cut_by: str | None) -> Outcome:
         value, stderr, check = self._summary(state)
         return Outcome(
             [*(entry for entry in state.history if entry[0] < state.spent), (state.spent, value, stderr)],
@@ -151,7 +151,7 @@ class _Job:
             state.spent,
             state.spent - 1,
             self._shortfall(state, value, stderr),
-            finished,
+            cut_by,
             "plain Monte Carlo",
             check.warnings,
             level=self.level,

@@ -53,8 +53,8 @@ _NEGLIGIBLE = -60.0  # a log weight, relative to the chance
 
 def chance_of(event: Event, goal: Goal, key: Array, settings: Settings) -> Estimate:
     job = _Job(event, goal, key, settings)
-    state, finished = run(job, State(job.empty_slots(0), min(job.size, job.limit)), settings)
-    return job.result(state, finished)
+    state, cut_by = run(job, State(job.empty_slots(0), min(job.size, job.limit)), settings)
+    return job.result(state, cut_by)
 
 
 class _Job:
@@ -267,7 +267,7 @@ class _Job:
         )
         return f"Only {state.slots.sums.sum():.0f} of {state.calls:,} plain draws hit the event. {remedy}"
 
-    def result(self, state: State, finished: bool) -> Estimate:
+    def result(self, state: State, cut_by: str | None) -> Estimate:
         if state.method == SEARCH or state.slots.counts.sum() < 2:
             value, doubt = (
                 rough_guess(state, self.event) if state.searches else (0.0, "Too few calls were made.")
@@ -279,10 +279,8 @@ class _Job:
             doubts, short = list(check.warnings), not self.goal.n and self._shortfall(value, stderr) > 1
             if doubts and state.method == PLAIN and value < 0.5:
                 doubts = [self._few_hits(state)]
-        if not finished:
-            doubts.append(
-                f"max_seconds={self.settings.max_seconds:g} ended the run after {state.calls:,} calls."
-            )
+        if cut_by:
+            doubts.append(f"{cut_by} ended the run after {state.calls:,} calls.")
         elif short:
             name = "n" if self.goal.n else "max_evals"
             doubts.append(f"{name}={self.limit:,} ended the run short of its goal. Raise it.")

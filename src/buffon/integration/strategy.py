@@ -72,10 +72,10 @@ def by_replicates(
     method: str, integrand: Integrand, goal: Goal, budget: int, key: Array, settings: Settings
 ) -> Outcome:
     job = _Job(method, integrand, goal, budget, Adder(integrand, key, settings, stops=goal.n is None))
-    state, finished = run(job, job.start(), settings)
+    state, cut_by = run(job, job.start(), settings)
     while not state.spent:  # there is no estimate before the first stage ends
         state = job.advance(state, job.steps_left(state))
-    return job.outcome(state, finished)
+    return job.outcome(state, cut_by)
 
 
 def _power_of_two_below(count: float) -> int:
@@ -264,7 +264,7 @@ class _Job:
         fits = state.spent + state.run.points <= self.budget and state.run.size < 2**INDEX_BITS
         return state._replace(run=self.adder.doubled(state.run)) if fits else state
 
-    def outcome(self, state: State, finished: bool) -> Outcome:
+    def outcome(self, state: State, cut_by: str | None) -> Outcome:
         run = state.run if state.run.size or not state.best else state.best
         assert run.sums
         if run.map is not None and state.spent > run.checks[0].points:
@@ -278,7 +278,7 @@ class _Job:
             self.progress(state).done,
             run.number - 1,
             self._shortfall(run),
-            finished,
+            cut_by,
             self._name(run),
             doubts,
             [self._account(state, run, before)],

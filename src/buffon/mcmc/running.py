@@ -20,7 +20,7 @@ from buffon.random.bits import Seed, root_key
 from buffon.results.chains import Chains
 from buffon.runtime.function import CHECKED_POINTS, restarting, route_of
 from buffon.runtime.points import Point, take_points
-from buffon.runtime.run import run
+from buffon.runtime.run import CTRL_C, run
 from buffon.runtime.settings import Settings, positive_number, whole_number
 
 
@@ -67,14 +67,12 @@ def _types(point: Point) -> list[Any]:
 
 
 def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> Chains:
-    state, finished = run(
-        job, state, replace(settings, max_seconds=settings.max_seconds and settings.max_seconds - elapsed)
-    )
+    state, cut_by = run(job, state, settings, elapsed)
     sampler, plan = job.sampler, job.plan
     if state.warming or state.step < state.stride:
-        raise TimeoutError(
-            f"max_seconds={settings.max_seconds:g} passed before the first draw was kept. Allow more."
-        )
+        if cut_by == CTRL_C:
+            raise KeyboardInterrupt
+        raise TimeoutError(f"{cut_by} passed before the first draw was kept. Allow more.")
     draws, stats = job.draws(state)
     kept = state.step // state.stride
     sampler.check(
@@ -85,8 +83,8 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
     check, tally = job.check(state), sampler.cold_counts(state.tally)
     doubts = nan_warnings(int(tally["nans"])) + check.warnings + _divergences(sampler, tally)
     doubts += [text for block in sampler.blocks for text in lockstep_warnings(part_of(draws, block.names))]
-    if not finished:
-        doubts.append(f"max_seconds={settings.max_seconds:g} ended the run after {kept:,} draws a chain.")
+    if cut_by:
+        doubts.append(f"{cut_by} ended the run after {kept:,} draws a chain.")
     elif plan.draws and kept < plan.draws:
         doubts.append(f"max_evals={job.max_evals:,} allowed only {kept:,} draws a chain.")
     elif (

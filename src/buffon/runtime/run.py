@@ -11,7 +11,8 @@ from buffon.runtime.settings import Settings
 S = TypeVar("S")
 
 _CALL_SECONDS = 0.1
-_QUIET_SECONDS = 1.0  # before a progress bar appears by itself
+_SHORT_SECONDS = 1.0  # a run that lasts longer gets a progress bar
+CTRL_C = "Ctrl-C"
 
 
 class Progress(NamedTuple):
@@ -47,23 +48,31 @@ class Pace:
         self.steps = max(1, int(min(affordable, max(64 * steps, self.steps))))
 
 
-def run(job: Job[S], state: S, settings: Settings) -> tuple[S, bool]:
-    """Advance until the job has finished or `max_seconds` have passed. Returns the state, and whether it finished."""
-    pace, start, bar = Pace(), time.perf_counter(), None
+def run(job: Job[S], state: S, settings: Settings, elapsed: float = 0.0) -> tuple[S, str | None]:
+    """Advance until the job has finished. Gives the state, and what cut the run short if anything did.
+
+    Ctrl-C keeps the work of a long run. In a short one it is raised as usual, to stop a loop of such runs.
+    """
+    pace, start, bar = Pace(), time.perf_counter() - elapsed, None
     shown = _is_interactive() if settings.progress is None else settings.progress
-    with ExitStack() as stack:
-        while not (now := job.progress(state)).finished:
-            with pace.timed(job.steps_left(state)) as steps:
-                state = job.advance(state, steps)
-            elapsed, now = time.perf_counter() - start, job.progress(state)
-            if shown and bar is None and (settings.progress or elapsed > _QUIET_SECONDS):
-                bar = stack.enter_context(_bar(now))
-            if bar is not None:
-                bar.total = now.total
-                bar.update(now.done - bar.n)
-            if settings.max_seconds is not None and elapsed > settings.max_seconds:
-                break
-    return state, now.finished
+    try:
+        with ExitStack() as stack:
+            while not job.progress(state).finished:
+                with pace.timed(job.steps_left(state)) as steps:
+                    state = job.advance(state, steps)
+                elapsed, now = time.perf_counter() - start, job.progress(state)
+                if shown and bar is None and (settings.progress or elapsed > _SHORT_SECONDS):
+                    bar = stack.enter_context(_bar(now))
+                if bar is not None:
+                    bar.total = now.total
+                    bar.update(now.done - bar.n)
+                if not now.finished and settings.max_seconds is not None and elapsed > settings.max_seconds:
+                    return state, f"max_seconds={settings.max_seconds:g}"
+    except KeyboardInterrupt:
+        if elapsed < _SHORT_SECONDS:
+            raise
+        return state, CTRL_C
+    return state, None
 
 
 def _is_interactive() -> bool:
