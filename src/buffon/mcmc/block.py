@@ -73,7 +73,7 @@ class Block:
         return Place(position, *self.target.differentiate(lambda x: self.value(x, rest, tally), position))
 
     def unvisited(self, position: Tree, log_density: Value) -> Place:
-        """The place to start a draw from. A kernel that uses gradients evaluates it in its first tick, on seeing NaN."""
+        """The place to start a draw from. A kernel that uses gradients evaluates it first, on seeing NaN."""
         if not self.mover.uses_gradient:
             return Place(position, log_density)
         return Place(position, np.full(position.shape[:-1], np.nan)[()], np.zeros(position.shape))

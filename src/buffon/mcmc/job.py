@@ -6,7 +6,6 @@ Chains meet only at the ends of warm-up's rounds, to be tuned, and at the ends o
 from __future__ import annotations
 
 import contextlib
-from typing import Any
 
 import numpy as np
 
@@ -61,12 +60,12 @@ class Job:
         self.warmup = Warmup(sampler, plan, self.max_evals, strategy.review_window)
         self.lanes = sampler.lanes(self._steps, settings.threads)
         self._example: Tree = None
-        self._checked: tuple[int, Any] = -1, None
+        self._checked: tuple[int, ChainCheck] | None = None
 
     def _steps(self, state: Tree, shared: Tree, rows: Rows) -> Tree:
-        chain, words = state
+        (chain, words), (tuning, clock), (lessons, draws) = state, shared, map(Rows, rows.ports)
         rng, tally = Stream(words), Tally(self.sampler.zero_counts)
-        chain = self._loop(chain, *shared, *map(Rows, rows.ports), rng, tally)
+        chain = self._loop(chain, tuning, clock, lessons, draws, rng, tally)
         return chain, np.stack(rng.words), list(tally.totals().values())
 
     @traceable
@@ -211,7 +210,7 @@ class Job:
         return self.lengthened(state, wanted)
 
     def check(self, state: State) -> ChainCheck:
-        if self._checked[0] != state.step:
+        if self._checked is None or self._checked[0] != state.step:
             goal = None if self.plan.draws else self.plan.ess
             self._checked = state.step, check_chains(self.draws(state)[0], ess_goal=goal)
         return self._checked[1]

@@ -197,10 +197,8 @@ class Hamiltonian(Mover):
         return np.where(self.moves, 0.1 if scales is None else scales, 0.0)
 
     def tuning(self, scales: Array | None) -> Tuning:
-        unit = scales is None or self.kernel.metric == "unit"
-        first = metric.diagonal(
-            np.where(self.moves, 1.0 if unit else scales, 0.0), self.kernel.metric == "auto"
-        )  # type: ignore[arg-type]
+        sizes = 1.0 if scales is None or self.kernel.metric == "unit" else scales
+        first = metric.diagonal(np.where(self.moves, sizes, 0.0), self.kernel.metric == "auto")
         return Tuning(self.kernel.step_size or 0.5, first, True)
 
     def after_round(self, tuning: Tuning, means: dict[str, float], trials: int) -> Tuning:

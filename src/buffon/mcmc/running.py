@@ -141,8 +141,8 @@ def _divergences(sampler: Sampler, tally: dict[Any, Any]) -> list[str]:
     """A path diverges only once halving its steps has failed, so a rare one marks a region of very little mass."""
     shares = [tally.get(("divergences", b), 0) / max(tally["trials", b], 1) for b in sampler.blocks]
     message = (
-        f"{max(shares, default=0):.1%} of NUTS's paths diverged even with steps a thousand times shorter, so part of the "
-        "target may have been missed. Look for a jump, a NaN gradient, or a scale that can go to zero."
+        f"{max(shares, default=0):.1%} of NUTS's paths diverged even with steps a thousand times shorter, so part "
+        "of the target may have been missed. Look for a jump, a NaN gradient, or a scale that can go to zero."
     )
     return [message] if max(shares, default=0) > 0.002 else []
 

@@ -110,26 +110,19 @@ class Ladder(Sampler):
             )
         else:
             heat, rungs, hottest = Heat(1.0, None, None), 16, 1e-3
-        chains = Rungs(
-            cold.unvisited(positions, values),
-            values - self.block.cold_part(positions, heat),
-            np.zeros(count, int),
-        )
-        ladder = map_leaves(lambda x: np.repeat(x[:, None], rungs, axis=1), chains[:2])
+        places, slopes = cold.unvisited(positions, values), values - self.block.cold_part(positions, heat)
+        self.zero_counts = self._counts_for(take_points(places, 0), rungs)
+        places, slopes = map_leaves(lambda x: np.repeat(x[:, None], rungs, axis=1), (places, slopes))
         fitted = no_jumps_yet(space.size) if isinstance(space, Vectors) else None
-        kernels = _stacked([kernel] * rungs)
-        self.zero_counts = self.counts_for(take_points(chains.places, 0), rungs) | {
-            "rejections": np.zeros(rungs - 1)
-        }
-        return Rungs(*ladder, chains.parity), Tuning(
-            heat._replace(beta=np.geomspace(1, hottest, rungs)), kernels, fitted, np.zeros(rungs - 1)
-        )
+        heat = heat._replace(beta=np.geomspace(1, hottest, rungs))
+        tuning = Tuning(heat, _stacked([kernel] * rungs), fitted, np.zeros(rungs - 1))
+        return Rungs(places, slopes, np.zeros(count, int)), tuning
 
-    def counts_for(self, place: Place, rungs: int) -> dict[Any, Any]:
+    def _counts_for(self, place: Place, rungs: int) -> dict[Any, Any]:
         own = {
             name: np.zeros((rungs, *np.shape(zero))) for name, zero in self.block.zero_counts(place).items()
         }
-        return {"evaluations": 0, "nans": 0} | own
+        return {"evaluations": 0, "nans": 0, "rejections": np.zeros(rungs - 1)} | own
 
     def typed(self, point: Point) -> Point:
         return self.block.typed(point)
@@ -138,13 +131,11 @@ class Ladder(Sampler):
     def tick(self, walk: Rungs, tuning: Tuning, rng: Stream, tally: Tally) -> tuple[Walk, Value]:
         places, slopes, block = _copied(walk.places), np.copy(walk.slopes), self.block
         _swap(places.position, slopes, tuning.heat.beta, walk.parity, rng, tally)
-        if tuning.fitted is not None:
-            self._jump(places.position, slopes, tuning, rng, tally)
+        if tuning.fitted is not None and tuning.fitted.is_fitted:
+            self._jump(places.position, slopes, tuning.fitted, tuning.heat._replace(beta=1.0), rng, tally)
         for k in range(len(slopes)):
-            heat, position = (
-                tuning.heat._replace(beta=tuning.heat.beta[k]),
-                _copied(take_points(places.position, k)),
-            )
+            heat = tuning.heat._replace(beta=tuning.heat.beta[k])
+            position = _copied(take_points(places.position, k))
             here = block.unvisited(position, block.cold_part(position, heat) + heat.beta * slopes[k])
             moved = block.draw(here, heat, take_points(tuning.kernels, k), rng, tally)
             block.count(moved, tally, k)
@@ -153,13 +144,11 @@ class Ladder(Sampler):
         return Rungs(places, slopes, 1 - walk.parity), True
 
     @traceable
-    def _jump(self, positions: Value, slopes: Value, tuning: Tuning, rng: Stream, tally: Tally) -> None:
-        block, heat = self.block, tuning.heat._replace(beta=1.0)
-        if tuning.fitted.is_fitted:
-            candidate, correction = tuning.fitted.propose(positions[0], rng)
-            value = block.value(candidate, heat, tally)
-            if accepts(rng, value - (block.cold_part(positions[0], heat) + slopes[0]) + correction):
-                positions[0], slopes[0] = candidate, value - block.cold_part(candidate, heat)
+    def _jump(self, positions: Value, slopes: Value, jumps: Jumps, heat: Heat, rng: Stream, tally: Tally) -> None:
+        block, (candidate, correction) = self.block, jumps.propose(positions[0], rng)
+        value = block.value(candidate, heat, tally)
+        if accepts(rng, value - (block.cold_part(positions[0], heat) + slopes[0]) + correction):
+            positions[0], slopes[0] = candidate, value - block.cold_part(candidate, heat)
 
     def point(self, chain: Rungs) -> Point:
         axes = (slice(None),) * np.ndim(chain.parity)

@@ -68,7 +68,7 @@ def _rank(x: Array) -> Array:
 
 
 def _unrank(rank: Array) -> Array:
-    return np.where(rank < 0, -1.0, 1.0) * np.abs(rank).view(float)
+    return np.asarray(np.copysign(np.abs(rank).view(float), rank))
 
 
 def _impossible(graph: Region, axes: Array, signs: Array, limits: Array) -> Array:
