@@ -162,3 +162,10 @@ def test_trouble_is_flagged(g, dist, keywords, message):
 def test_bad_arguments(g, keywords, message):
     with pytest.raises(ValueError, match=message):
         buffon.probability(g, normals(2), **keywords)
+
+
+@pytest.mark.parametrize(("constant", "side"), [(0.0, "more"), (-2.0, "less")])
+def test_density_that_lacks_its_constant_is_flagged(constant, side):
+    pair = (lambda rng: rng.normal(), lambda x: constant - x * x / 2)
+    with pytest.warns(ReliabilityWarning, match=f"integrates to {side} than 1"):
+        buffon.probability(lambda x: x, pair, above=5, rng=1)

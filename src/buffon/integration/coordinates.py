@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
@@ -87,6 +88,22 @@ class Standardised(Coordinates):
         self.distribution, self.size = distribution, vectors.shape[1]
         low, self._centre, high = np.quantile(vectors, [0.16, 0.5, 0.84], axis=0)
         self._spread = (high - low) / 2
+
+    def normalisation_warnings(
+        self, vectors: Array, log_densities: Callable[[Array], Array], generator: np.random.Generator
+    ) -> list[str]:
+        """From draws, by bridge sampling to a standard normal. Each term lies between 0 and 1."""
+        own, normal = (vectors - self._centre) / self._spread, generator.standard_normal(vectors.shape)
+        both = np.vstack([own, normal])
+        excess = log_densities(both) + 0.5 * (np.sum(both * both, axis=1) + self.size * math.log(2 * math.pi))
+        shares = 0.5 + 0.5 * np.tanh(np.where(np.isnan(excess), -np.inf, excess) / 2)
+        below, above = np.sum(1 - shares[: len(own)]), np.sum(shares[len(own) :])
+        if abs(above - below) < 5 * math.sqrt(above + below) + 20:
+            return []
+        return [
+            f"The density of dist integrates to {'more' if above > below else 'less'} than 1, so the value "
+            "may be wrong. log_q must be normalised, and -inf wherever dist cannot draw."
+        ]
 
     def point(self, vector: Value) -> Point:
         return unflattened(self._centre + self._spread * vector, self.distribution.example)

@@ -267,6 +267,15 @@ class _Job:
         )
         return f"Only {state.slots.sums.sum():.0f} of {state.calls:,} plain draws hit the event. {remedy}"
 
+    def _density_warnings(self, state: State) -> list[str]:
+        """Weights rest on the density's constant, which a user's own density may lack."""
+        splitter = self.splitter if state.method == IMPORTANCE else None
+        if not splitter or not isinstance(splitter.coordinates, Standardised):
+            return []
+        vectors = flattened(self.draws(seed(self.key, 1, np.arange(8192))), (8192,))
+        generator = numpy_generator(seed(self.key, 0, state.calls))
+        return splitter.coordinates.normalisation_warnings(vectors, splitter.log_densities, generator)
+
     def result(self, state: State, cut_by: str | None) -> Estimate:
         if state.method == SEARCH or state.slots.counts.sum() < 2:
             value, doubt = (
@@ -279,6 +288,7 @@ class _Job:
             doubts, short = list(check.warnings), not self.goal.n and self._shortfall(value, stderr) > 1
             if doubts and state.method == PLAIN and value < 0.5:
                 doubts = [self._few_hits(state)]
+        doubts += self._density_warnings(state)
         if cut_by:
             doubts.append(f"{cut_by} ended the run after {state.calls:,} calls.")
         elif short:
