@@ -12,6 +12,7 @@ from buffon.compiler.control import branch
 from buffon.compiler.program import halt_if
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Value
+from buffon.mcmc.fractions import untruncated_example
 from buffon.mcmc.kernel import Kernel, Mover, Place
 from buffon.mcmc.space import Space
 from buffon.random.continuous import accepts
@@ -58,7 +59,7 @@ class Metropolis(Kernel):
     """Your own proposal, continuous or discrete.
 
     `propose(x, rng)` draws a candidate. `log_q(to, given)` is its log density; leave it out if it is symmetric.
-    Integers in `init` stay integers if `propose` returns integers.
+    Integers in `init` stay integers if `propose` returns integers, and writes no fractions into them.
     """
 
     propose: Callable[..., Any]
@@ -74,13 +75,14 @@ class _Proposed(Hastings):
     def __init__(self, kernel: Metropolis, space: Space, example: Point, settings: Settings) -> None:
         self.space, example = space, space.typed(example)
         self.draw = UserFunction(kernel.propose, "propose", (example,), Like(example), settings, draws=True)
+        self._untruncated = space.typed(untruncated_example(self.draw))
         self.log_q = None
         if kernel.log_q is not None:
             self.log_q = UserFunction(kernel.log_q, "log_q", (example, example), LogDensity(), settings)
         self.functions = [function for function in (self.draw, self.log_q) if function]
 
     def typed(self, point: Point) -> Point:
-        return widened(self.space.typed(point), self.draw.example)
+        return widened(self.space.typed(point), widened(self._untruncated, self.draw.example))
 
     def candidate(self, position: Point, tuning: Tree, rng: Stream) -> Point:
         return self.draw(position, rng=rng)

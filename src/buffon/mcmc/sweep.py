@@ -14,6 +14,7 @@ from buffon.compiler.program import halt_if
 from buffon.compiler.trees import Tree, leaves
 from buffon.compiler.values import Value, dtype_of
 from buffon.mcmc.block import Block, Names, part_of, with_part
+from buffon.mcmc.fractions import untruncated_example
 from buffon.mcmc.kernel import Place, Walk
 from buffon.mcmc.sampler import Sampler
 from buffon.mcmc.space import Space
@@ -49,9 +50,11 @@ class Conditional:
         self.names = names
         output = Like(part_of(example, names), in_order=True)
         self.functions = [UserFunction(draw, f"updates[{names!r}]", (example,), output, settings, draws=True)]
+        self._untruncated = untruncated_example(self.functions[0], names)
 
     def typed(self, point: Point) -> Point:
-        return with_part(point, self.names, widened(part_of(point, self.names), self.functions[0].example))
+        drawn = widened(self._untruncated, self.functions[0].example)
+        return with_part(point, self.names, widened(part_of(point, self.names), drawn))
 
     def move(self, point: Point, rng: Stream, tally: Tally) -> Point:
         return with_part(point, self.names, _drawn(self.functions[0], (point,), rng, tally))
