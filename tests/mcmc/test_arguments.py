@@ -108,3 +108,13 @@ def test_gibbs_refuses(given, message):
 def test_bad_scale(scale):
     with pytest.raises(ValueError, match=r"(?s)scale must be positive and finite; got .* Leave it out"):
         RandomWalk(scale)
+
+
+@pytest.mark.parametrize("method", ["auto", buffon.RandomWalk()])
+def test_extending_after_the_data_changed_is_refused(method):
+    centre = np.zeros(1)
+    fit = buffon.sample(lambda x: -((x - centre[0]) ** 2), 0.0, method=method, draws=1000, rng=1)
+    centre += 10
+    for _ in range(2):
+        with pytest.raises(ValueError, match="data has changed"):
+            fit.extend(100)

@@ -97,10 +97,17 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
             f"{plan.ess:,.0f}. Raise it, or call .extend(draws)."
         )
 
+    reason = route_of(sampler.functions)
+
     def extend(more: int) -> Chains:
         total = kept + whole_number("draws", more)
 
         def attempt() -> Chains:
+            if (now := route_of(sampler.functions)) != reason:
+                raise ValueError(
+                    "These chains cannot be extended: their compiled code no longer matches Python, usually "
+                    f"because the function's data has changed. Start a new run. {now}"
+                )
             longer = Job(sampler, replace(plan, draws=total), settings, job.strategy)
             return _finish(longer, longer.lengthened(state, total), settings)
 
@@ -114,7 +121,7 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
         else lambda: stats | {"lp": _by_draw(target.on_draws, draws)},
         acceptance_rate=_acceptance(sampler, tally),
         n_evals=state.evaluations + (target.evaluations if target else 0),
-        reason=route_of(sampler.functions),
+        reason=reason,
         warnings=doubts,
         notes=[*job.strategy.notes, _account(state)],
         method=sampler.describe(state.tuning),
