@@ -1,4 +1,5 @@
 import numpy as np
+from scipy import stats
 
 import buffon
 from buffon.runtime.function import UserFunction
@@ -22,3 +23,17 @@ def test_data_that_changes_between_calls_is_noticed():
         np.testing.assert_equal(compiled(points), 3.0)
     weights[0] = 5
     np.testing.assert_equal(compiled(points), 7.0)
+
+
+def test_a_gradient_at_whole_numbers_is_not_zero():
+    np.testing.assert_equal(buffon.compile(lambda x: x @ x, [1, 2]).gradient([[1, 2]]), [[2.0, 4.0]])
+
+
+def test_a_generator_expression_compiles_without_source():
+    compiled = buffon.compile(eval("lambda x: sum(v * v for v in x)"), np.ones(2), compile=True)
+    np.testing.assert_equal(compiled([[1, 2], [3, 4]]), [5, 25])
+
+
+def test_the_remedy_for_rvs_is_a_method_of_the_generator():
+    chance = buffon.simulate(lambda rng: stats.uniform.rvs(random_state=rng), n=200, rng=1)
+    assert "in place of rvs" in chance.reason

@@ -14,7 +14,8 @@ SLOW_SECONDS = 3.0  # in one function, before the user hears of it
 # The first pattern that a cause matches gives the rewrite.
 _REWRITES = {
     "hidden state|lasts between calls": "keep no state between calls",
-    "(?i:random|generator|rvs).* has an effect": "draw only from an `rng` argument, as in buffon.simulate",
+    "rvs has an effect": "call a method of an `rng` argument, such as rng.gamma, in place of rvs",
+    "(?i:random|generator).* has an effect": "draw only from an `rng` argument, as in buffon.simulate",
     "has an effect": "take that call out",
     r"as a size|numpy\.(zeros|ones|empty|arange|eye) is": "keep shapes fixed, and mask with np.where",
     "source text": "give it source text that matches its code",

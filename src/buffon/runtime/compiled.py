@@ -93,8 +93,13 @@ class Compiled:
         return self._values(points)
 
     def gradient(self, points: Any) -> Any:
-        """The gradient at each point, in the form of the points. It is 0 for integers in the example."""
+        """The gradient at each point, in the form of the points.
+
+        It is 0 for the names of a dict that are integers in both the example and the points.
+        """
         points = self._batch(points)
+        if not isinstance(points, dict) and points.dtype != FLOAT:
+            points = self._batch(points.astype(FLOAT))
         return self._gradients(points)
 
     def _batch(self, points: Any) -> Point:

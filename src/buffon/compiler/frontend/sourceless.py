@@ -76,6 +76,8 @@ def _real(value: Value) -> Value:
         return type(value)(map(_real, value))
     if type(value) is dict:
         return {key: _real(item) for key, item in value.items()}
+    if isinstance(value, types.GeneratorType) and value.gi_code.co_name == "<genexpr>":
+        return list(map(_real, value))  # made by this call, since one from outside would be a stand-in
     if type(value) is slice:
         return slice(*_real((value.start, value.stop, value.step)))
     return value._value if type(value) is _StandIn else value
