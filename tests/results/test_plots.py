@@ -92,3 +92,10 @@ def test_panels_names_and_given_axes():
 def test_an_estimate_without_history_says_so():
     with pytest.raises(ValueError, match="no history"):
         Estimate(1, 1).plot()
+
+
+def test_a_short_running_plot_labels_only_powers_of_ten():
+    draws = np.random.default_rng(1).normal(size=(16, 300))
+    ax = Chains(draws, stats={}, acceptance_rate=1.0).plot("running")
+    ax.figure.canvas.draw()
+    assert not any(label.get_text() for label in ax.get_xticklabels(minor=True))

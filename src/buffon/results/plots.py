@@ -157,6 +157,8 @@ def running(
         panel.plot(counts, values, color=_LINE, marker="o" if len(counts) < 3 else "", label="estimate")
         panel.axhline(values[-1], color=_ACCENT, linewidth=0.8, linestyle="--", label="final value")
         panel.set_xscale("log")
+        if counts[-1] >= 10 * counts[0]:  # a power of ten is in view, and labels between them would overlap
+            panel.tick_params(axis="x", which="minor", labelbottom=False)
         panel.margins(x=0)
         _zoom(panel, *(np.ravel(edge)[len(counts) // 3 :] for edge in (values - reach, values + reach)))
         _label(panel, unit, prefix + name)
