@@ -12,7 +12,7 @@ import numpy as np
 from buffon.compiler.graph import WORD, Array
 from buffon.compiler.tracing import Cell, is_tracing
 from buffon.compiler.values import Value, cast
-from buffon.random.looping import empty, for_loop
+from buffon.library.loops import blank, each
 
 Seed = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | np.random.BitGenerator | None
 
@@ -91,8 +91,8 @@ class Bits:
             return result[()]
         if not shape:
             return self.word()
-        result = empty((math.prod(shape),), WORD)
-        for_loop(len(result), lambda k: result.__setitem__(k, self.word()))
+        result = blank((math.prod(shape),), WORD)
+        each(len(result), lambda k: result.__setitem__(k, self.word()))
         return result.reshape(shape)
 
     @functools.cached_property

@@ -8,8 +8,9 @@ from buffon.compiler.control import branch
 from buffon.compiler.graph import FLOAT, WORD, Shape
 from buffon.compiler.tracing import is_tracing
 from buffon.compiler.values import Value, elementwise, reinterpret
+from buffon.library.loops import blank, each
 from buffon.random.bits import Bits
-from buffon.random.looping import by_rejection, either, empty, for_loop
+from buffon.random.looping import by_rejection, either
 
 # √2 sin(πv) / v in v², for |v| <= 1/2, by mpmath.chebyfit; the relative error is under 2e-16.
 _SINE = (
@@ -75,13 +76,13 @@ def normal(rng: Bits, shape: Shape) -> Value:
         radius, angle = _polar(rng.bits(), rng.bits())
         return radius * _sine(angle)
     count = math.prod(shape)
-    pairs = empty(((count + 1) // 2, 2), FLOAT)
+    pairs = blank(((count + 1) // 2, 2), FLOAT)
 
     def fill(k: Value) -> None:
         pairs[k, 0], pairs[k, 1] = _normal_pair(rng.bits(), rng.bits())
 
     if is_tracing():
-        for_loop(len(pairs), fill)
+        each(len(pairs), fill)
     else:
         pairs[:, 0], pairs[:, 1] = _normal_pair(*rng.bits(pairs.shape).T)
     return pairs.reshape(-1)[:count].reshape(shape)

@@ -7,9 +7,10 @@ import numpy as np
 
 from buffon.compiler.graph import FLOAT, INT, Shape
 from buffon.compiler.values import Value, cast
+from buffon.library.loops import blank, each
 from buffon.random.bits import Bits
 from buffon.random.continuous import uniform
-from buffon.random.looping import by_rejection, either, empty, for_loop, item, while_loop
+from buffon.random.looping import by_rejection, either, item, while_loop
 
 _LARGE_MEAN = 10.0  # Hörmann's constants hold from here on
 
@@ -117,7 +118,7 @@ def multinomial(rng: Bits, shape: Shape, n: Value, p: Value) -> Value:
     categories = p.shape[-1]
     left = 1.0 - (np.cumsum(p, axis=-1) - p)
     shares = np.where(left > p, p / left, p > 0.0)
-    counts = empty((*shape, categories), INT)
+    counts = blank((*shape, categories), INT)
     counts[..., -1] = n
 
     def draw(k: Value) -> None:
@@ -125,5 +126,5 @@ def multinomial(rng: Bits, shape: Shape, n: Value, p: Value) -> Value:
         counts[..., k] = count
         counts[..., -1] = counts[..., -1] - count
 
-    for_loop(categories - 1, draw)
+    each(categories - 1, draw)
     return counts

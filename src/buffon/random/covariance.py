@@ -6,7 +6,8 @@ import numpy as np
 
 from buffon.compiler.graph import FLOAT, Array
 from buffon.compiler.values import Value, is_traced
-from buffon.random.looping import empty, for_loop, writable
+from buffon.library.loops import blank, each
+from buffon.random.looping import writable
 
 _NEGLIGIBLE_PIVOT = 1e-13  # as a share of its variance
 _LARGEST_RESIDUAL = 1e-8  # as a correlation
@@ -18,8 +19,8 @@ def factor(cov: Value, tol: float) -> tuple[Value, Value]:
     It is Cholesky's factor wherever that exists, so a matrix gives the same draws whether traced or known.
     """
     if is_traced(cov):
-        root, rest = empty(cov.shape, FLOAT), writable(cov)
-        for_loop(len(cov), lambda k: _eliminate(k, cov, root, rest))
+        root, rest = blank(cov.shape, FLOAT), writable(cov)
+        each(len(cov), lambda k: _eliminate(k, cov, root, rest))
         return root, _is_large(rest, cov)
     root = _known_cholesky(cov)
     if not _is_large(cov - root @ root.T, cov):

@@ -4,9 +4,10 @@ import numpy as np
 
 from buffon.compiler.graph import INT, WORD, Shape
 from buffon.compiler.values import Value, cast, elementwise
+from buffon.library.loops import blank, each
 from buffon.random.bits import Bits
 from buffon.random.continuous import uniform
-from buffon.random.looping import by_rejection, empty, for_loop, item, while_loop, writable
+from buffon.random.looping import by_rejection, item, while_loop, writable
 
 _LOW = 2**32 - 1
 _LONGEST_SCAN = (
@@ -51,13 +52,13 @@ def weighted(rng: Bits, shape: Shape, weights: Value) -> Value:
 
 def weighted_distinct(rng: Bits, size: int, weights: Value) -> Value:
     """Each index is drawn by weight from those that are left."""
-    chosen, left = empty((size,), INT), writable(weights)
+    chosen, left = blank((size,), INT), writable(weights)
 
     def draw(k: Value) -> None:
         chosen[k] = index = weighted(rng, (), left)
         left[index] = 0.0
 
-    for_loop(size, draw)
+    each(size, draw)
     return chosen
 
 
@@ -70,7 +71,7 @@ def shuffled(rng: Bits, size: int, count: int) -> Value:
         partner = item(partners, k)
         order[k], order[partner] = order[partner], order[k]
 
-    for_loop(min(size, count - 1), swap)
+    each(min(size, count - 1), swap)
     return order[:size]
 
 
@@ -87,5 +88,5 @@ def distinct(rng: Bits, size: int, count: int) -> Value:
     def draw(k: Value) -> None:
         (chosen[k],) = while_loop(True, fresh, np.int64(0))
 
-    for_loop(size, draw)
+    each(size, draw)
     return chosen

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from buffon.compiler.control import branch, loop
-from buffon.compiler.graph import DType, Shape
+from buffon.compiler.graph import Shape
 from buffon.compiler.indexing import as_traced
 from buffon.compiler.tracing import Cell, is_tracing
-from buffon.compiler.values import Traced, Value, cast, dtype_of, is_traced, shape_of
+from buffon.compiler.values import Traced, Value, dtype_of, is_traced, shape_of
+from buffon.library.loops import each, writable_copy
 
 
 def while_loop(going: Value, body: Callable[..., tuple[Value, ...]], *state: Value) -> tuple[Value, ...]:
@@ -32,45 +33,14 @@ def while_loop(going: Value, body: Callable[..., tuple[Value, ...]], *state: Val
     return last
 
 
-def for_loop(count: int, body: Callable[[Value], object], *, unroll: int = 4) -> None:
-    """`for k in range(count): body(k)`. The body may write into arrays that are `writable`.
-
-    Up to `unroll` trips are written out, which lets small arrays live in registers.
-    """
-
-    def step(k: Value) -> Value:
-        body(k)
-        return k + 1 < count
-
-    if is_tracing() and count > unroll:
-        loop(True, step, 0, count)
-    else:
-        for k in range(count):
-            body(k)
-
-
 def range_loop(start: Value, stop: Value, body: Callable[[Value], object]) -> None:
     """`for k in range(start, stop): body(k)`, where the ends may be traced."""
-
-    def step(k: Value) -> Value:
-        body(start + k)
-        return start + k + 1 < stop
-
-    if is_tracing():
-        loop(start < stop, step)
-    else:
-        for k in range(start, stop):
-            body(k)
+    each(stop - start, lambda k: body(start + k))
 
 
 def writable(array: Value) -> Value:
-    """A copy of `array` that can take traced values."""
-    copy = cast(array, dtype_of(array))
-    return as_traced(copy) if is_tracing() else copy
-
-
-def empty(shape: Shape, dtype: DType) -> Value:
-    return writable(np.zeros(shape, dtype))
+    """A copy of `array`, of its own type, that can take traced values."""
+    return writable_copy(array, dtype_of(array))
 
 
 def item(array: Value, index: Value) -> Value:
@@ -121,7 +91,7 @@ def by_rejection(
         results[k] = settle([item(part, k) for part in (doubtful, results, *evidence)], own)
 
     if is_tracing():
-        for_loop(len(results), repair, unroll=1)
+        each(len(results), repair, unroll=1)
     else:
         for k in np.flatnonzero(doubtful):
             repair(k)

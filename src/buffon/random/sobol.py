@@ -13,8 +13,9 @@ import numpy as np
 
 from buffon.compiler.graph import FLOAT, INT, WORD, Array
 from buffon.compiler.values import Value, cast, reinterpret
+from buffon.library.loops import blank
 from buffon.random.bits import Bits
-from buffon.random.looping import empty, range_loop, writable
+from buffon.random.looping import range_loop, writable
 
 MOST_DIMENSIONS = 21_201
 INDEX_BITS = 32  # a sequence has 2^32 points
@@ -62,7 +63,7 @@ class Sobol:
     def __init__(self, unscrambled: Value, words: Value, first: Value, bits: Value) -> None:
         source, shape = Bits(words), unscrambled.shape[1:]
         self._digits = digits = writable(source.bits(shape) >> (64 - _DIGITS) | _ONE)
-        self._steps = steps = empty(unscrambled.shape, WORD)
+        self._steps = steps = blank(unscrambled.shape, WORD)
 
         def scramble(k: Value) -> None:
             """Wherever digit `k` is set, it flips a random choice of the digits after it."""
