@@ -10,6 +10,7 @@ from scipy import stats
 import buffon
 from buffon.compiler.program import Program
 from buffon.integration import replicates
+from buffon.runtime.python_route import PythonRoute
 
 LINE, UNIT = (-np.inf, np.inf), (0, 1)
 METHODS = ["auto", "qmc", "vegas"]
@@ -32,7 +33,8 @@ def flagged(message):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_meets_a_tolerance_with_the_same_bits_on_any_threads(method):
+def test_meets_a_tolerance_with_the_same_bits_on_any_threads(method, monkeypatch):
+    monkeypatch.setattr(replicates, "_WORTH_A_THREAD", 0)
     first, second = (in_cube(0.5, 0.08, method=method, threads=k, compile=True) for k in (1, 3))
     assert_estimates(first, 1, max_stderr=1.01e-3)
     assert (first.value, first.stderr, first.n_evals) == (second.value, second.stderr, second.n_evals)
@@ -175,7 +177,15 @@ def test_new_args_and_bounds_are_used_without_tracing_the_algorithm_again(monkey
     traced, trace = [], Program.__init__
     monkeypatch.setattr(Program, "__init__", lambda self, f, *rest: traced.append(f) or trace(self, f, *rest))
     assert_estimates(integral(np.array([5.0, 3.0]), 3.0), 36, max_stderr=0.01)
-    assert len(traced) == 1  # the comparison with Python
+    assert not traced
+
+
+@pytest.mark.parametrize("bounds", [UNIT, (0, np.inf)])
+def test_values_that_python_does_not_give_are_noticed(bounds, monkeypatch):
+    replay = PythonRoute.replay
+    monkeypatch.setattr(PythonRoute, "replay", lambda *args: [1.001 * value for value in replay(*args)])
+    with pytest.raises(ValueError, match="Python gave"):
+        buffon.integrate(lambda x: np.exp(-x), bounds, rng=1, compile=True)
 
 
 def test_a_reused_program_calls_todays_python_function():

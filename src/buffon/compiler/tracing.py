@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from buffon.compiler.graph import BOOL, DType, Node, Region, Shape, constant, is_literal
+from buffon.compiler.graph import BOOL, FLOAT, DType, Node, Region, Shape, constant, is_literal
 from buffon.compiler.primitives import EFFECTS, evaluate
 
 MOST_NODES = 30_000
@@ -204,7 +204,7 @@ def literal(value: Any, dtype: DType) -> Node:
 def emit(op: str, args: tuple[Node, ...], shape: Shape = (), dtype: DType = BOOL, attr: Any = None) -> Node:
     """Add an operation to the graph, unless its value is known or already there."""
     trace, node = active(), Node(op, args, shape, dtype, attr)
-    if node.size > MOST_ELEMENTS:
+    if shape and node.size > MOST_ELEMENTS:
         shapes = " and ".join(str(arg.shape) for arg in args)
         raise TooLarge(f"shapes {shapes} broadcast to {shape}, which is {node.size:,} numbers")
     if op in EFFECTS or op == "load":
@@ -212,10 +212,10 @@ def emit(op: str, args: tuple[Node, ...], shape: Shape = (), dtype: DType = BOOL
     if all(arg.home is None for arg in args) and not _stays_lazy(node):
         value = evaluate(node)
         return literal(value, dtype) if is_literal(constant(value)) else constant(value)
-    simpler = _simpler(node)
+    simpler = _simpler(node) if dtype != FLOAT or op == "where" else None
     if simpler is not None:
         return simpler
-    key = (op, shape, dtype, attr, *((a.shape, a.attr) if a.op == "ramp" else a for a in args))
+    key = (op, shape, dtype, attr, *[(a.shape, a.attr) if a.op == "ramp" else a for a in args])
     for region in trace.regions:
         if key in region.known:
             return region.known[key]

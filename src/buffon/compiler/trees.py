@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 Tree = Any
+_SEQUENCES = (tuple, list)
 
 
 def children(tree: Tree) -> list[Tree] | None:
-    return (
-        list(tree.values()) if type(tree) is dict else list(tree) if isinstance(tree, tuple | list) else None
-    )
+    return list(tree.values()) if type(tree) is dict else list(tree) if isinstance(tree, _SEQUENCES) else None
 
 
 def rebuild(example: Tree, parts: Iterable[Tree]) -> Tree:
@@ -29,10 +28,12 @@ def leaves(tree: Tree) -> Iterator[Any]:
 
 def map_leaves(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
     """Apply `function` to each leaf of `tree`, with what stands in its place in `others`."""
-    if children(tree) is None:
+    if type(tree) is not dict and not isinstance(tree, _SEQUENCES):
         return None if tree is None else function(tree, *others)
-    keys = tree if isinstance(tree, dict) else range(len(tree))
-    return rebuild(tree, [map_leaves(function, tree[key], *(other[key] for other in others)) for key in keys])
+    keys = tree if type(tree) is dict else range(len(tree))
+    if not others:
+        return rebuild(tree, [map_leaves(function, tree[key]) for key in keys])
+    return rebuild(tree, [map_leaves(function, tree[key], *[other[key] for other in others]) for key in keys])
 
 
 def fill(example: Tree, values: Iterable[Any]) -> Tree:

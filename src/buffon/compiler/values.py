@@ -16,6 +16,7 @@ from buffon.compiler.tracing import Cell, Poison, Untraceable, active, emit, lit
 
 Value = Any  # a `Traced`, or whatever Python and NumPy would hold in its place
 PYTHON_NUMBERS = (bool, int, float)
+_READY = frozenset({*PYTHON_NUMBERS, np.ndarray})
 
 
 def _operator(name: str, *, swap: bool = False) -> Callable[..., Value]:
@@ -194,6 +195,7 @@ def is_plain(value: Value) -> bool:
     return value.plain if isinstance(value, Traced) else type(value) in PYTHON_NUMBERS
 
 
+@functools.cache
 def widest(dtype: DType) -> DType:
     """The graph's type for NumPy's."""
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
@@ -205,7 +207,7 @@ def widest(dtype: DType) -> DType:
 
 def operand(value: Value) -> Value:
     """A `Traced`, a Python number or a NumPy array, from anything that NumPy would take as an array."""
-    if isinstance(value, Traced) or type(value) in (*PYTHON_NUMBERS, np.ndarray):
+    if isinstance(value, Traced) or type(value) in _READY:
         return value
     if isinstance(value, list | tuple | range | np.generic | np.memmap):
         return table.ENTRIES["numpy:array"].function(value) if is_traced(value) else np.asarray(value)
@@ -236,12 +238,13 @@ def node_of(value: Value, dtype: DType | None = None) -> Node:
     dtype = dtype_of(value) if dtype is None else dtype
     if isinstance(value, Traced):
         return value.node if value.dtype == dtype else emit("cast", (value.node,), value.shape, dtype)
-    if dtype != FLOAT and not shape_of(value):
+    shape = getattr(value, "shape", ())
+    if dtype != FLOAT and not shape:
         return literal(value, dtype)
     if type(given) is int:  # not shared by identity, or equal arguments would change the graph's structure
         return constant(np.array(value, dtype))
     # Data is copied, so that a run and its continuations see what the user held at the call.
-    where = (value.ctypes.data, value.shape, value.strides, value.dtype) if shape_of(value) else id(given)
+    where = (value.ctypes.data, value.shape, value.strides, value.dtype) if shape else id(given)
     constants = active().constants
     if (where, dtype) not in constants:
         active().work += 1
@@ -259,12 +262,12 @@ def wrap(node: Node, *, plain: bool = False) -> Value:
 def elementwise(name: str, *values: Value) -> Value:
     """Apply a row of `primitives.ELEMENTWISE`, with NumPy's broadcasting and promotion."""
     primitive = ELEMENTWISE[name]
-    values = tuple(value if isinstance(value, np.generic) else operand(value) for value in values)
-    if not any(isinstance(value, Traced) for value in values):
+    values = tuple([value if isinstance(value, np.generic) else operand(value) for value in values])
+    if Traced not in map(type, values):
         return primitive.numpy(*values)
     tests = values[:1] if name == "where" else ()
     dtype = FLOAT if primitive.takes == "reals" else common_dtype(*values[len(tests) :])
-    nodes = (*(node_of(test, BOOL) for test in tests), *(node_of(v, dtype) for v in values[len(tests) :]))
+    nodes = tuple([node_of(value, dtype if k >= len(tests) else BOOL) for k, value in enumerate(values)])
     shapes = {node.shape for node in nodes} - {()}
     shape = _broadcast(*shapes) if len(shapes) > 1 else shapes.pop() if shapes else ()
     return wrap(emit(name, nodes, shape, BOOL if primitive.compares else dtype))
@@ -289,7 +292,7 @@ def reinterpret(value: Value, dtype: DType) -> Value:
 
 
 def broadcast(node: Node, shape: Shape) -> Node:
-    if _broadcast(node.shape, shape) != shape:
+    if node.shape != shape and _broadcast(node.shape, shape) != shape:
         raise ValueError(f"could not broadcast shape {node.shape} into shape {shape}")
     return node if node.shape == shape else emit("broadcast", (node,), shape, node.dtype)
 

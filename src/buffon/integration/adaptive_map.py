@@ -22,6 +22,7 @@ _LEAST_SHARE = 0.1  # of its points that a bin keeps in one refinement
 _LEAST_ESS = 40  # the points that a refinement rests on
 _SPOTS = 32
 _SPOTS_SHARE = 0.3  # of the points, at most
+_BANDS = np.array([1, 4, 8, 16, 32, 64, BINS])  # of frequencies
 _LEVELS = np.linspace(0, 1, BINS + 1)
 
 
@@ -60,12 +61,20 @@ class Map(NamedTuple):
         slope = fma(fma(d, t, quadratic), t, linear)
         return np.minimum(np.maximum(fma(linear, t, a), self.low), self.high), slope * BINS
 
+    def _bins_of(self, units: Array) -> tuple[Array, Array]:
+        """The bins that these images lie in, and their cubics with powers along axis 0."""
+        bins = np.array([axis[1:, 0].searchsorted(x, "right") for axis, x in zip(self.cubics, units.T)]).T
+        return bins, self.cubics[np.arange(len(self.cubics)), bins].transpose(2, 0, 1).copy()
+
+    def steepest(self, units: Array) -> Array:
+        """A quick upper bound on the logs that `inverse` gives, from each slope's Bernstein coefficients."""
+        _, b, c, d = self._bins_of(units)[1]
+        slopes = b + np.maximum(np.maximum(c, 2 * c + 3 * d), 0)
+        return np.asarray(np.log(np.maximum(slopes * BINS, 1e-300)).sum(axis=1))
+
     def inverse(self, units: Array) -> tuple[Array, Array]:
         """The points that have these images, by bisection, and the log of the Jacobian at each."""
-        bins = np.stack(
-            [axis[1:, 0].searchsorted(x, "right") for axis, x in zip(self.cubics, units.T)], axis=1
-        )
-        a, b, c, d = np.moveaxis(self.cubics[np.arange(len(self.cubics)), bins], -1, 0)
+        bins, (a, b, c, d) = self._bins_of(units)
         t, rise = np.full(units.shape, 0.5), units - a
         for step in 0.5 ** np.arange(2, 15):
             t += np.copysign(step, rise - ((d * t + c) * t + b) * t)
@@ -103,7 +112,7 @@ class Map(NamedTuple):
 
 
 def even_edges(dimension: int) -> Array:
-    return np.tile(_LEVELS, (dimension, 1))
+    return _LEVELS[None].repeat(dimension, axis=0)
 
 
 def _cumulative(cubes: Array, logs: Array, shares: Array) -> Array:
@@ -160,13 +169,10 @@ def _tempered(logs: Array, wanted: float) -> Array:
 def _histograms(cubes: Array, weights: Array) -> Array:
     """Shaped (half of the sample, axis, bin)."""
     count, dimension = cubes.shape
-    places = (cubes * BINS).astype(INT) + BINS * np.arange(dimension)
-    return np.stack(
-        [
-            np.bincount(places[half].ravel(), np.repeat(weights[half], dimension), BINS * dimension)
-            for half in (slice(count // 2), slice(count // 2, None))
-        ]
-    ).reshape(2, dimension, BINS)
+    places = np.multiply(cubes.T, BINS, out=np.empty((dimension, count), INT), casting="unsafe")
+    places[:, count // 2 :] += BINS
+    totals = np.array([np.bincount(axis, weights, 2 * BINS) for axis in places])
+    return np.ascontiguousarray(totals.reshape(dimension, 2, BINS).swapaxes(0, 1))
 
 
 @functools.cache
@@ -184,8 +190,7 @@ def _blurred(halves: Array) -> Array:
 def _denoised(halves: Array) -> Array:
     """Wiener's filter in bands of frequencies, with the difference between the halves as noise."""
     first, second = halves @ _cosines().T
-    bands = np.array([1, 4, 8, 16, 32, 64])
-    power, noise = (np.add.reduceat(np.square(x), bands, axis=1) for x in (first + second, first - second))
-    gains = np.maximum(1 - 2 * noise / (power + 1e-300), 0)
-    gains = np.repeat(gains, np.diff(bands, append=BINS), axis=1)
-    return np.asarray(((first + second) * np.insert(gains, 0, 1, axis=1)) @ _cosines())
+    both = first + second
+    power, noise = (np.add.reduceat(np.square(x), _BANDS[:-1], axis=1) for x in (both, first - second))
+    both[:, 1:] *= np.maximum(1 - 2 * noise / (power + 1e-300), 0).repeat(np.diff(_BANDS), axis=1)
+    return np.asarray(both @ _cosines())

@@ -25,8 +25,12 @@ class Net(NamedTuple):
 
     directions: Array
 
-    def words(self, key: Array, purpose: int, replicates: int, segments: int, start: int) -> Array:
-        return np.repeat(seed(key, purpose, np.arange(replicates)), segments, axis=0)
+    def words(
+        self, key: Array, purpose: int, replicates: int, segments: int, start: int, last: Array | None
+    ) -> Array:
+        """For each lane of a stage. `last` are those of the stage before, if any."""
+        own = seed(key, purpose, np.arange(replicates)) if last is None else last[:: len(last) // replicates]
+        return np.repeat(own, segments, axis=0)
 
     def walk(self, words: Value, first: Value, done: Value, bits: Value) -> tuple[Walk, Callable[[], Value]]:
         """The walk from point `first + done`, and a function that gives the words to go on from."""
@@ -66,7 +70,9 @@ class Strata(NamedTuple):
         weights[:length] = np.repeat(length / len(counts) / counts, counts)
         return cls(length, cuts, boxes, weights)
 
-    def words(self, key: Array, purpose: int, replicates: int, segments: int, start: int) -> Array:
+    def words(
+        self, key: Array, purpose: int, replicates: int, segments: int, start: int, last: Array | None
+    ) -> Array:
         return np.asarray(seed(key, purpose, (start << 16) + np.arange(replicates * segments)))
 
     def walk(self, words: Value, first: Value, done: Value, bits: Value) -> tuple[Walk, Callable[[], Value]]:

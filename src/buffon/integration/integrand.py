@@ -101,11 +101,20 @@ class Integrand(ABC):
     def _paired(self, first: Value, second: Value) -> Value:
         return np.logaddexp(first, second) - np.log(2) if self.log else (first + second) / 2
 
-    def check_at(self, units: Array) -> None:
-        """Compare compiled code with Python at a few vectors of the unit cube."""
+    def check_at(self, units: Array, values: Array | None = None) -> None:
+        """Compare compiled code with Python at a few vectors of the unit cube, where `at` gave `values`."""
         if self.function.compiled:
+            are_its_own = self._is_bare and self.coefficients is None
             with np.errstate(all="ignore"):
-                self.function.check(map_leaves(lambda *parts: np.array(parts), *map(self.point, units)))
+                self.function.check(self._points(units), results=values if are_its_own else None)
+
+    def _points(self, units: Array) -> Point:
+        return map_leaves(lambda *parts: np.array(parts), *map(self.point, units))
+
+    @property
+    def _is_bare(self) -> bool:
+        """Whether `_at` gives the function's value as it is."""
+        return not self.form.antithetic
 
     def margins(self) -> tuple[Array, Array]:
         """The lowest and highest unit coordinates that give points strictly inside the region."""
@@ -170,6 +179,13 @@ class OverBox(Integrand):
 
     def point(self, unit: Value) -> Point:
         return self.box.point(unit if self.box.shape else unit[0])[0]
+
+    def _points(self, units: Array) -> Point:
+        return self.point(units if self.box.shape else units.T)
+
+    @property
+    def _is_bare(self) -> bool:
+        return self.box.is_finite
 
     def _weighted(self, unit: Value) -> tuple[Value, Point]:
         point, slopes = self.box.point(unit)

@@ -55,17 +55,29 @@ class Box:
     def shape(self) -> Shape:
         return self.low.shape
 
-    @property
+    @functools.cached_property
     def _finite(self) -> Array:
         finite: Array = np.isfinite(self.low) & np.isfinite(self.high)
         return finite
 
-    @property
+    @functools.cached_property
     def _widths(self) -> Array:
         with np.errstate(invalid="ignore"):
             return np.where(self._finite, self.high - self.low, 1.0)[()]
 
-    @property
+    @functools.cached_property
+    def _anchor(self) -> Array:
+        return np.where(np.isfinite(self.low), self.low, np.where(np.isfinite(self.high), self.high, 0.0))[()]
+
+    @functools.cached_property
+    def is_finite(self) -> bool:
+        return bool(self._finite.all())
+
+    @functools.cached_property
+    def _is_unit(self) -> bool:
+        return bool(not self._anchor.any() and (self._widths == 1).all())
+
+    @functools.cached_property
     def factor(self) -> float:
         """The signed volume of the finite sides. `point` leaves it out of its slopes."""
         return self.sign * float(np.prod(self._widths))
@@ -99,14 +111,12 @@ class Box:
         An infinite side is reached through `u / (1 - u)`, whose tail is heavy enough for any integrand like 1
         / x².
         """
+        if self.is_finite:
+            return unit if self._is_unit else elementwise("fma", unit, self._widths, self._anchor), None
         has_low, has_high = np.isfinite(self.low), np.isfinite(self.high)
-        anchor = np.where(has_low, self.low, np.where(has_high, self.high, 0.0))[()]
-        if self._finite.all():
-            is_unit = not anchor.any() and (self._widths == 1).all()
-            return unit if is_unit else elementwise("fma", unit, self._widths, anchor), None
         up, down = np.where(has_high, 0.0, 1 / (1 - unit)), np.where(has_low, 0.0, 1 / unit)
         stretch = unit * up - (1 - unit) * down
-        point = anchor + np.where(self._finite, unit * self._widths, stretch)
+        point = self._anchor + np.where(self._finite, unit * self._widths, stretch)
         return point[()], np.where(self._finite, 1.0, up * up + down * down)
 
 

@@ -27,6 +27,9 @@ from buffon.runtime.stencil import Stencil, StencilLanes
 # Stopping favours an error that is small by chance, so one doubling is not believed to cut it below this
 # share. By whether there is no map: errors fall more slowly under one.
 _FALL = {True: 0.45, False: 0.6}
+# In counted operations, which take about a nanosecond each.
+_WORTH_A_THREAD = 2**20
+_BRIEF_CALL = 2**24
 
 
 class Sums(NamedTuple):
@@ -60,6 +63,7 @@ class Replicates(NamedTuple):
     number: int
     size: int = 0  # finished points in each
     stage: Stage | None = None
+    words: Array | None = None  # of the last stage's lanes
     records: Records | None = None
     shift: Value = 0.0
     level: Value = None  # for an integrand that gives logs: what is taken from those
@@ -121,13 +125,23 @@ class Adder:
         lanes = 256 if integrand.compiled else batch
         self._most_lanes = max(min(lanes, 2**22 // max(integrand.example.size, 1)), 64)
 
+    @property
+    def _work(self) -> float:
+        """For one point."""
+        return self.stencil.work + 4 * (self.integrand.dimension + self.integrand.example.size)
+
+    @property
+    def brief_steps(self) -> int:
+        """How many steps all lanes can surely take in a moment."""
+        return max(int(_BRIEF_CALL / (self._work * self._most_lanes)), 1)
+
     def doubled(self, run: Replicates, first_size: int = 0) -> Replicates:
         """`run` with a stage that doubles it, or that gives each of its replicates `first_size` points."""
         added, example = run.size or first_size, self.integrand.example
         segments = min(added, 1 << (self._most_lanes // run.number).bit_length() - 1)
         lanes, length = run.number * segments, added // segments
         zeros = np.zeros((lanes, *example.shape))
-        words = run.design.words(self.key, run.purpose, run.number, segments, run.size)
+        words = run.design.words(self.key, run.purpose, run.number, segments, run.size, run.words)
         stage = Stage(
             words, run.size + np.arange(lanes) % segments * length, Sums(zeros, zeros, zeros), length
         )
@@ -157,6 +171,7 @@ class Adder:
         plain = run.map is None
         if plain not in self._lanes:
             self._lanes[plain] = StencilLanes(_add, self.stencil, threads=self.threads, registers=2)
+        self._lanes[plain].is_brief = self._work * steps * len(stage.firsts) < _WORTH_A_THREAD
         bits = (int(stage.firsts.max()) + stage.length - 1).bit_length()
         clock = stage.done, stage.done + steps, bits, records is not None
         shared = _Shared(run.design, run.map, run.shift, run.level, *clock)
@@ -201,7 +216,7 @@ class Adder:
         missed = sum(mass * (BINS / (run.number * size)) ** (1 - power) for mass, power in run.ends)
         earlier = run.checks[-1].scatter * _FALL[run.map is None] if run.checks and self.stops else 0.0
         check = check_replicates(size, run.shift, *sums, run.jump, np.maximum(2 * missed, earlier), constant)
-        return run._replace(size=size, stage=None, sums=sums, checks=(*run.checks, check))
+        return run._replace(size=size, stage=None, words=stage.words, sums=sums, checks=(*run.checks, check))
 
 
 def units(run: Replicates, cubes: Array) -> Array:

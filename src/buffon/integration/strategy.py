@@ -72,7 +72,7 @@ def by_replicates(
     method: str, integrand: Integrand, goal: Goal, budget: int, key: Array, settings: Settings
 ) -> Outcome:
     job = _Job(method, integrand, goal, budget, Adder(integrand, key, settings, stops=goal.n is None))
-    state, cut_by = run(job, job.start(), settings)
+    state, cut_by = run(job, job.start(), settings, first_steps=job.adder.brief_steps)
     while not state.spent:  # there is no estimate before the first stage ends
         state = job.advance(state, job.steps_left(state))
     return job.outcome(state, cut_by)
@@ -139,8 +139,9 @@ class _Job:
 
     def _check(self, run: Replicates) -> None:
         assert run.records
-        cubes = run.records.cubes
-        self.integrand.check_at(units(run, cubes[:: max(len(cubes) // CHECKED_POINTS, 1) | 1]))
+        cubes, values, _ = run.records
+        chosen = slice(None, None, max(len(cubes) // CHECKED_POINTS, 1) | 1)
+        self.integrand.check_at(units(run, cubes[chosen]), values[chosen])
 
     def _shortfall(self, run: Replicates) -> float:
         check, factor = run.checks[-1], abs(self.integrand.factor)

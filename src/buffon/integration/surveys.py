@@ -23,10 +23,10 @@ class Witnesses(NamedTuple):
     sources: Array  # the purpose of that survey
 
 
-def log_values(survey: Replicates) -> Array:
+def log_values(survey: Replicates, rows: Array | slice = slice(None)) -> Array:
     """Shaped (point, entry)."""
     assert survey.records
-    values = survey.records.values.reshape(len(survey.records.values), -1)
+    values = survey.records.values.reshape(len(survey.records.values), -1)[rows]
     with np.errstate(divide="ignore"):
         return values if survey.level is not None else np.log(np.abs(values))
 
@@ -53,21 +53,33 @@ def with_witnesses(known: Witnesses | None, survey: Replicates) -> Witnesses:
     with np.errstate(divide="ignore"):
         weights = np.log(np.maximum(survey.records.weights[top], 0) / len(sizes))
     places = units(survey, survey.records.cubes[top])
-    new = Witnesses(places, log_values(survey)[top], weights, np.full(len(top), survey.purpose))
+    new = Witnesses(places, log_values(survey, top), weights, np.full(len(top), survey.purpose))
     return new if known is None else Witnesses(*map(np.concatenate, zip(known, new)))
 
 
 def _unseen(run: Replicates, witnesses: Witnesses) -> tuple[Array, Array, Array]:
     """Where the witnesses lie before `run`'s map, their log terms under it, and which it never met."""
-    assert run.sums
     cubes, log_slopes = (
         (witnesses.units, np.zeros(1)) if run.map is None else run.map.inverse(witnesses.units)
     )
     terms = witnesses.log_values + log_slopes[:, None]
+    return cubes, terms, (terms > _largest_known(run)) & (witnesses.sources != run.purpose)[:, None]
+
+
+def _has_met_all(run: Replicates, witnesses: Witnesses) -> bool:
+    """A quick test that, where it holds, `_unseen` would find none."""
+    others = witnesses.sources != run.purpose
+    if not others.any():
+        return True
+    log_slopes = 0.0 if run.map is None else run.map.steepest(witnesses.units[others])[:, None]
+    return bool((witnesses.log_values[others] + log_slopes < _largest_known(run) - 1e-6).all())
+
+
+def _largest_known(run: Replicates) -> Array:
+    assert run.sums
     lightest = np.min(run.design.shares(np.arange(run.checks[0].points // run.number)))
     with np.errstate(divide="ignore"):
-        largest = np.log(_UNSEEN * (run.sums.peaks[-1] + np.abs(run.shift)) / lightest) + _level(run)
-    return cubes, terms, (terms > np.ravel(largest)) & (witnesses.sources != run.purpose)[:, None]
+        return np.ravel(np.log(_UNSEEN * (run.sums.peaks[-1] + np.abs(run.shift)) / lightest) + _level(run))
 
 
 def _level(run: Replicates) -> Array:
@@ -76,7 +88,7 @@ def _level(run: Replicates) -> Array:
 
 def overlooks(run: Replicates, witnesses: Witnesses) -> bool:
     """Whether other surveys found more than twice `run`'s error in places that it has not reached."""
-    if (witnesses.sources == run.purpose).all():
+    if _has_met_all(run, witnesses):
         return False
     logs = witnesses.log_values + witnesses.log_weights[:, None] - np.ravel(_level(run))
     masses = np.where(_unseen(run, witnesses)[2], np.exp(np.minimum(logs, 700)), 0)
@@ -106,7 +118,7 @@ def refined_map(survey: Replicates, current: Map, witnesses: Witnesses) -> Map:
     cubes, terms = survey.records.cubes, _log_terms(survey)
     shares = np.broadcast_to(survey.design.shares(np.arange(len(cubes))), len(cubes))
     terms = terms - np.log(shares)[:, None]
-    if (witnesses.sources != survey.purpose).any():
+    if not _has_met_all(survey, witnesses):
         places, now, unseen = _unseen(survey, witnesses)
         then = witnesses.log_values + witnesses.log_weights[:, None] + np.log(len(cubes))
         lost = unseen.any(axis=1)

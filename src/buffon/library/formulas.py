@@ -7,6 +7,7 @@ import numpy as np
 
 from buffon.compiler.control import branch
 from buffon.compiler.graph import FLOAT, INT
+from buffon.compiler.primitives import ELEMENTWISE
 from buffon.compiler.table import implements
 from buffon.compiler.values import Value, cast, elementwise, is_traced, operand, reinterpret
 
@@ -33,7 +34,8 @@ def real_function(module: str, names: str) -> Callable[[Formula], Formula]:
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """Horner's rule, constant term first."""
-    return functools.reduce(lambda total, term: elementwise("fma", total, x, term), reversed(coefficients))
+    fma = functools.partial(elementwise, "fma") if is_traced(x) else ELEMENTWISE["fma"].numpy
+    return functools.reduce(lambda total, term: fma(total, x, term), reversed(coefficients))
 
 
 def rarely(test: Value, slow: Callable[[], Value], usual: Value) -> Value:

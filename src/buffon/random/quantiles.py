@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from buffon.compiler.graph import INT, Array
-from buffon.compiler.values import Value, cast
+from buffon.compiler.graph import FLOAT, INT, Array, Region, Shape
+from buffon.compiler.passes import inline, pruned
+from buffon.compiler.tracing import new_trace
+from buffon.compiler.values import Traced, Value, cast, node_of, wrap
 from buffon.library.formulas import polynomial, rarely
 
 # The normal quantile of p, over p - ½, in Giles's (2012) variable w = -log(4p(1 - p)) from 0 to 10. The
@@ -32,6 +34,20 @@ class QuantileMap(NamedTuple):
 
 def normal_quantile(unit: Value) -> Value:
     """To 2e-14, in half the work of `ndtri`, whose two ranges are both worked out in every lane."""
+    if not isinstance(unit, Traced):
+        return _normal_quantile(unit)
+    return wrap(inline(_normal_graph(unit.shape), [node_of(unit, FLOAT)])[0])
+
+
+@functools.lru_cache(maxsize=16)
+def _normal_graph(shape: Shape) -> Region:
+    """Copying a graph takes a third of the time that tracing it does."""
+    with new_trace() as graph:
+        graph.results = [node_of(_normal_quantile(Traced(graph.param(shape, FLOAT))))]
+    return pruned(graph)
+
+
+def _normal_quantile(unit: Value) -> Value:
     from buffon.library.special.normal import ndtri
 
     w = -np.log(4 * unit * (1 - unit))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from buffon.compiler.graph import FLOAT, Array
-from buffon.compiler.trees import Tree, leaves, map_leaves
+from buffon.compiler.trees import Tree, children, leaves, map_leaves
 from buffon.runtime.points import take_points, unbatch
 
 Python = Callable[[Tree], list[Tree]]  # gives a result for each point of a batch
@@ -72,6 +72,8 @@ def _noises(nearby: Callable[[float], Array], centre: Array) -> Iterator[tuple[A
 
 
 def _flat(results: list[Tree]) -> Array:
+    if children(results[0]) is None:
+        return np.array(results, FLOAT).reshape(len(results), np.size(results[0]))
     return np.array(
         [np.concatenate([np.ravel(leaf) for leaf in leaves(result)]) for result in results], FLOAT
     )

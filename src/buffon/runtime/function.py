@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn, TypeVar
@@ -198,19 +199,25 @@ class UserFunction:
         self._probe.threads = threads
         return self._probe((inputs, words))
 
-    def check(self, *inputs: Tree, words: Array | None = None) -> None:
-        """Compare compiled code with Python on a few of a batch. If they differ, restart in Python."""
+    def check(self, *inputs: Tree, words: Array | None = None, results: Tree = None) -> None:
+        """Compare compiled code with Python on a few of a batch. If they differ, restart in Python.
+
+        `results` that a program has given for the batch spare a call of compiled code, if Python agrees.
+        """
         if self.graph is None:
             return
         count = len(next(leaves((inputs, words)), range(CHECKED_POINTS)))
-        chosen = np.unique(np.linspace(0, count - 1, CHECKED_POINTS).astype(int))
+        chosen = _spread_over(count)
         inputs = map_leaves(
             lambda example, x: np.asarray(x[chosen], dtype_of(example)), self.examples, inputs
         )
         if self.draws:
             words = seed(np.arange(3, dtype=WORD), 0, chosen) if words is None else words[chosen]
+        compare = functools.partial(disagreement, lambda batch: self.python.replay(*batch), (inputs, words))
+        if results is not None and not compare(take_points(results, chosen)):
+            return
         compiled = self.evaluate(*inputs, words=words)
-        found = disagreement(lambda batch: self.python.replay(*batch), (inputs, words), compiled)
+        found = compare(compiled)
         if found:
             point = self.python.describe(take_points(inputs, found[0]))
             cause = "it may hold hidden state or randomness, or use float32"
@@ -219,6 +226,11 @@ class UserFunction:
                 f"{brief(take_points(compiled, found[0]))}; {cause}. {advice.remedies(cause, self.python)}"
             )
             raise Restart
+
+
+@functools.lru_cache(maxsize=32)
+def _spread_over(count: int) -> Array:
+    return np.unique(np.linspace(0, count - 1, CHECKED_POINTS).astype(int))
 
 
 def _caller(route: PythonRoute) -> Callable[..., Tree]:

@@ -1,6 +1,8 @@
 """Runs a program for many lanes at once, on threads, serving its calls into Python in batches."""
 
+import ctypes
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Callable
@@ -42,6 +44,7 @@ class Lanes:
     ) -> None:
         self.function, self.threads, self.registers = function, threads, registers
         self.program: Program | None = None
+        self.is_brief = False  # whether the next call is known to take less time than threads take to start
         self.swaps: dict[Any, Any] = {}  # data, ports and sites that stand in for the program's own
 
     def _traced(self, state: Tree, shared: Tree, rows: Tree) -> Program:
@@ -54,10 +57,10 @@ class Lanes:
         variants: list[Callable[[], Variant]] = [lambda: program.fast, program.with_evidence]
         for variant in variants:
             launch = _Launch(variant(), count, self._width(program, count), program.suspends)
-            launch.outside = [self.swaps.get(thing, thing) for thing in launch.outside]
-            map_leaves(launch.give, (program.state, program.shared), (state, shared))
-            map_leaves(launch.bind, program.rows, rows)
-            if launch.run(self.threads):
+            launch.outside = list(map(self.swaps.get, launch.outside, launch.outside))
+            _for_ports(launch.give, (program.state, program.shared), (state, shared))
+            _for_ports(launch.bind, program.rows, rows)
+            if launch.run(1 if self.is_brief else self.threads):
                 return map_leaves(launch.collect, program.results)
             if program.suspends:
                 break
@@ -76,6 +79,15 @@ class Lanes:
         return width
 
 
+def _for_ports(action: Callable[[Port, Any], None], ports: Tree, values: Tree) -> None:
+    """`map_leaves` without a result, which would cost a small call more than its native code does."""
+    if type(ports) is Port:
+        action(ports, values)
+    elif ports is not None:
+        for key in ports if type(ports) is dict else range(len(ports)):
+            _for_ports(action, ports[key], values[key])
+
+
 def stored_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """In a program's memory, truth values are 64-bit masks."""
     return INT if dtype == BOOL else dtype
@@ -92,7 +104,14 @@ def from_rows(rows: Tree, example: Tree) -> Tree:
 
 def _encode(value: Any, dtype: np.dtype[Any]) -> Array:
     value = np.asarray(value, dtype, order="C")
-    return np.where(value, -1, 0) if dtype == BOOL else np.asarray(value)
+    return np.asarray(-value.astype(INT) if dtype == BOOL else value)
+
+
+def _address(array: Array) -> int:
+    flags = array.flags
+    if flags.writeable and flags.c_contiguous and array.size:  # several times quicker, where it is allowed
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    return array.ctypes.data
 
 
 class _Launch:
@@ -106,9 +125,7 @@ class _Launch:
             suspends,
         )
         self.arrays: dict[Any, Array] = {}
-        self.table = np.zeros((FIRST_ARRAY + len(self.outside), 2), np.int64)
         self.pool, self.waiting = np.zeros(len(self.outside)), np.zeros(count, np.int64)
-        self.table[POOL], self.table[WAITING] = (self.pool.ctypes.data, 0), (self.waiting.ctypes.data, 1)
 
     def give(self, port: Port, value: Any) -> None:
         self.bind(port, _encode(value, port.dtype))
@@ -126,6 +143,8 @@ class _Launch:
         return array != 0 if port.dtype == BOOL else array
 
     def _fill_table(self) -> None:
+        rows = [(0, 0)] * (FIRST_ARRAY + len(self.outside))
+        rows[POOL], rows[WAITING] = (_address(self.pool), 0), (_address(self.waiting), 1)
         for number, thing in enumerate(self.outside):
             if isinstance(thing, Node) and not thing.shape:
                 self.pool[number] = thing.attr
@@ -135,10 +154,8 @@ class _Launch:
                 elif thing not in self.arrays:
                     self.arrays[thing] = np.zeros((self.count, *thing.shape), stored_dtype(thing.dtype))
                 array = self.arrays[thing]
-                self.table[FIRST_ARRAY + number] = (
-                    array.ctypes.data,
-                    array.strides[0] // 8 if array.ndim else 0,
-                )
+                rows[FIRST_ARRAY + number] = _address(array), array.strides[0] // 8 if array.ndim else 0
+        self.table = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
 
     def run(self, threads: int) -> bool:
         """Whether every lane reached its end."""
@@ -171,7 +188,7 @@ class _Launch:
 
         def work(frame: Array) -> None:
             halts.append(
-                self.code.run(self.table.ctypes.data, frame.ctypes.data, 0, counter.ctypes.data, self.count)
+                self.code.run(_address(self.table), _address(frame), 0, _address(counter), self.count)
             )
 
         # Threads that live for one call survive a fork, and cost little beside calls of 0.1 s.
@@ -230,5 +247,5 @@ class _Launch:
 def _frames(count: int, size: int) -> Array:
     """Zeroed scratch memory, with each frame on cache lines of its own."""
     memory = np.zeros(count * (size + 64) + 64, np.uint8)
-    start = -memory.ctypes.data % 64
+    start = -_address(memory) % 64
     return memory[start : start + count * (size + 64)].reshape(count, size + 64)

@@ -48,12 +48,15 @@ class Pace:
         self.steps = max(1, int(min(affordable, max(64 * steps, self.steps))))
 
 
-def run(job: Job[S], state: S, settings: Settings, elapsed: float = 0.0) -> tuple[S, str | None]:
+def run(
+    job: Job[S], state: S, settings: Settings, elapsed: float = 0.0, *, first_steps: int = 1
+) -> tuple[S, str | None]:
     """Advance until the job has finished. Gives the state, and what cut the run short if anything did.
 
     Ctrl-C keeps the work of a long run. In a short one it is raised as usual, to stop a loop of such runs.
+    `first_steps` are known to take a moment only.
     """
-    pace, start, bar = Pace(), time.perf_counter() - elapsed, None
+    pace, start, bar = Pace(first_steps), time.perf_counter() - elapsed, None
     shown = _is_interactive() if settings.progress is None else settings.progress
     try:
         with ExitStack() as stack:

@@ -1,5 +1,7 @@
 """Spares a repeated call the tracing of our own algorithm, while the user's part is still traced afresh."""
 
+import functools
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -32,6 +34,14 @@ class Stencil:
         text, self.outside = listing(self._graph)
         # A known result would be folded into the program's own constants, beyond the reach of a swap.
         self.identity = self if any(r.home is None and not is_literal(r) for r in graph.results) else text
+
+    @functools.cached_property
+    def work(self) -> float:
+        """A generous count of the operations in one call; infinite if it loops or waits for Python."""
+        return sum(
+            math.inf if node.op in ("loop", "suspend") else max(value.size for value in (node, *node.args))
+            for node in self._graph.walk()
+        )
 
     def __call__(self, x: Value) -> Tree:
         return fill(self._form, map(wrap, inline(self._graph, [node_of(x)])))
