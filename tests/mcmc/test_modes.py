@@ -71,3 +71,15 @@ def test_modes_of_a_real_beside_an_integer():
     fit = buffon.sample(lambda x: far_modes(x[0]) - x[1], starts=starts, bounds=bounds, ess=1000, rng=1)
     assert "moved to tempering" in repr(fit)
     assert_weights(fit)
+
+
+def test_nan_that_only_hot_replicas_reach_is_no_alarm():
+    method = buffon.Tempering(buffon.RandomWalk())
+    fit = buffon.sample(lambda x: np.where(abs(x) < 60, -x * x / 2, np.nan), 0, method=method, rng=1)
+    assert not fit.warnings
+    assert_estimates(fit.expect(lambda x: x * x), 1, max_stderr=0.05)
+
+
+def test_nan_that_cold_replicas_reach_is_reported():
+    with pytest.warns(buffon.ReliabilityWarning, match="NaN at"):
+        buffon.sample(lambda x: np.log(x) - x, 1, method=buffon.Tempering(buffon.RandomWalk()), rng=1)

@@ -63,11 +63,14 @@ class Target:
     def has_gradient(self) -> bool:
         return self.gradient is not None or self.function.compiled
 
-    def __call__(self, point: Point, tally: Tally, *, differentiable: bool = False) -> Value:
+    def __call__(
+        self, point: Point, tally: Tally, *, differentiable: bool = False, hot: Value = False
+    ) -> Value:
+        """A `hot` replica roams where the target has no mass, so its NaNs say nothing about the draws."""
         value = self.function(point)
         halt_if(value == np.inf, _infinite, point)
         tally.add("evaluations")
-        tally.add("nans", np.isnan(value))
+        tally.add("nans", np.isnan(value) & np.logical_not(hot))
         return _with_gradient(value, point, self.gradient) if differentiable and self.gradient else value
 
     def differentiate(self, function: Callable[[Value], Value], position: Value) -> tuple[Value, Value]:

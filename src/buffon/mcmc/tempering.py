@@ -65,9 +65,8 @@ class Heated(Block):
     """A block whose `rest` is a `Heat`. The Jacobian belongs to the reference, so a box stays uniform when hot."""
 
     def density(self, part: Point, position: Tree, rest: Heat, tally: Tally) -> Value:
-        return rest.beta * self.target(part, tally, differentiable=self.mover.uses_gradient) + (
-            1 - rest.beta
-        ) * rest.log_reference(position)
+        value = self.target(part, tally, differentiable=self.mover.uses_gradient, hot=rest.beta < 1)
+        return rest.beta * value + (1 - rest.beta) * rest.log_reference(position)
 
     def cold_part(self, position: Tree, heat: Heat) -> Value:
         """The log density at `beta = 0`."""
@@ -144,7 +143,9 @@ class Ladder(Sampler):
         return Rungs(places, slopes, 1 - walk.parity), True
 
     @traceable
-    def _jump(self, positions: Value, slopes: Value, jumps: Jumps, heat: Heat, rng: Stream, tally: Tally) -> None:
+    def _jump(
+        self, positions: Value, slopes: Value, jumps: Jumps, heat: Heat, rng: Stream, tally: Tally
+    ) -> None:
         block, (candidate, correction) = self.block, jumps.propose(positions[0], rng)
         value = block.value(candidate, heat, tally)
         if accepts(rng, value - (block.cold_part(positions[0], heat) + slopes[0]) + correction):
