@@ -7,6 +7,7 @@ import traceback
 import numpy as np
 import pytest
 from checks import assert_estimates
+from scipy import stats
 
 import buffon
 from buffon import RandomWalk, ReliabilityWarning, Slice
@@ -172,3 +173,14 @@ def test_one_step_shared_by_all_coordinates_is_flagged():
     kernel = buffon.Metropolis(lambda x, rng: x + rng.normal())
     with pytest.warns(ReliabilityWarning, match=r"same amount.*size=x.shape"):
         buffon.sample(lambda x: -x @ x / 2, [0, 1], method=kernel, rng=1)
+
+
+def test_an_independence_proposal_with_light_tails_is_flagged():
+    def run(proposal):
+        return buffon.sample(
+            lambda x: -x * x / 2, 0.0, method=buffon.Independence(proposal), draws=5000, rng=1
+        )
+
+    assert not run(stats.t(3)).warnings
+    with pytest.warns(buffon.ReliabilityWarning, match="tails at least as heavy"):
+        run(stats.norm(0, 0.5))  # its variance comes out near 0.8, with an error of 0.03

@@ -108,6 +108,10 @@ class Mover(ABC):
     def describe(self, tuning: Tree) -> str:
         return self.name
 
+    def warnings(self, draws: Point) -> list[str]:
+        """Faults of this kernel that the general check of chains cannot see."""
+        return []
+
     def check(self, points: Point) -> None:
         """Compare `functions` with Python at a batch of points."""
         return

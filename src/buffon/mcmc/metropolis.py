@@ -12,6 +12,7 @@ from buffon.compiler.control import branch
 from buffon.compiler.program import halt_if
 from buffon.compiler.trees import Tree, leaves, map_leaves
 from buffon.compiler.values import Value
+from buffon.diagnostics.weights import pareto_k
 from buffon.mcmc.fractions import untruncated_example
 from buffon.mcmc.kernel import Kernel, Mover, Place
 from buffon.mcmc.space import Space
@@ -169,6 +170,23 @@ class _Independent(Hastings):
         log_q = self.proposal.log_density(here.position)
         halt_if(log_q == -np.inf, _outside_proposal, here.position)
         return (there.log_density - self.proposal.log_density(there.position)) - (here.log_density - log_q)
+
+    def warnings(self, draws: Point) -> list[str]:
+        """A chain stays at a point in proportion to its importance weight, so stays share that tail."""
+        array = next((array for array in leaves(draws) if array.dtype.kind == "f"), None)
+        if array is None:
+            return []
+        x = array[:, : 2**18 // len(array) + 1]
+        x = x.reshape(*x.shape[:2], -1)[..., 0]
+        stays = np.diff(np.flatnonzero(np.diff(x, prepend=np.nan) != 0), append=x.size)
+        if len(stays) < 1000 or stays.max() ** 2 < 0.05 * (stays @ stays):
+            return []
+        untied = stays + np.linspace(0, 1, len(stays))
+        message = (
+            f"A chain stayed at one point for {stays.max():,} draws, and such stays are heavy-tailed, so "
+            "estimates may be biased. Use a proposal with tails at least as heavy as the target's."
+        )
+        return [message] if pareto_k(np.log(untied)) > 0.5 else []
 
     def check(self, points: Point) -> None:
         self.proposal.check(points)

@@ -83,6 +83,7 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
     check, tally = job.check(state), sampler.cold_counts(state.tally)
     doubts = nan_warnings(int(tally["nans"])) + check.warnings + _divergences(sampler, tally)
     doubts += [text for block in sampler.blocks for text in lockstep_warnings(part_of(draws, block.names))]
+    doubts += [text for block in sampler.blocks for text in block.mover.warnings(part_of(draws, block.names))]
     if cut_by:
         doubts.append(f"{cut_by} ended the run after {kept:,} draws a chain.")
     elif plan.draws and kept < plan.draws:
