@@ -19,10 +19,22 @@ HUGE = 1e30  # users write -1e100 or the like for "impossible"
 _MOST_TRIPS = 256
 
 
-def mentions_infinity(graph: Region) -> bool:
+def _float_constants(graph: Region) -> list[Array]:
     regions = [graph, *(region for node in graph.walk() for region in node.regions)]
     used = {value for r in regions for value in (*r.results, *(arg for node in r.nodes for arg in node.args))}
-    return any(v.op == "const" and v.dtype == FLOAT and np.any(np.abs(v.attr) >= HUGE) for v in used)
+    return [value.attr for value in used if value.op == "const" and value.dtype == FLOAT]
+
+
+def mentions_infinity(graph: Region) -> bool:
+    return any(np.any(np.abs(values) >= HUGE) for values in _float_constants(graph))
+
+
+def constants(graph: Region) -> Array:
+    """Zero and the distinct finite numbers in a graph, leaving out those in long arrays."""
+    numbers = np.unique(
+        np.concatenate([[0.0], *(a.ravel() for a in _float_constants(graph) if a.size <= 32)])
+    )
+    return np.asarray(numbers[np.isfinite(numbers)])
 
 
 def upper_bound(graph: Region, boxes: Sequence[Bounds]) -> Array:

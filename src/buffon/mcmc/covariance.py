@@ -8,6 +8,7 @@ import numpy as np
 
 from buffon.compiler.graph import Array
 from buffon.compiler.values import Value
+from buffon.random.blas import one_blas_thread
 
 _DENSE_UP_TO = 100  # coordinates
 
@@ -20,6 +21,7 @@ def stretched(factor: Value, vector: Value) -> Value:
     return factor @ vector if factor.ndim == 2 else factor * vector
 
 
+@one_blas_thread()
 def refitted(factor: Array, positions: Array, effective: float) -> tuple[Array, Array]:
     """The factor for `positions`, which are worth `effective` independent draws, and the variances that they have
     along their principal axes in the old factor's units."""

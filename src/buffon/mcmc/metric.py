@@ -12,6 +12,7 @@ import numpy as np
 from buffon.compiler.frontend import traceable
 from buffon.compiler.graph import Array
 from buffon.compiler.values import Value
+from buffon.random.blas import one_blas_thread
 
 _MOST_AXES = 128
 _BLOCK = 4  # axes that share a pass over the vector
@@ -94,6 +95,7 @@ def _rms(values: Array, axis: int | tuple[int, ...]) -> Array:
     return result
 
 
+@one_blas_thread()
 def _axes(x: Array, g: Array) -> tuple[Array, Array]:
     """Directions, and the standard deviation that the target has along each.
 

@@ -5,6 +5,7 @@ import numpy as np
 from buffon.compiler.graph import Array
 from buffon.compiler.trees import Tree, leaves
 from buffon.mcmc.kernel import Place
+from buffon.random.blas import one_blas_thread
 
 
 def _halves(values: Array) -> tuple[Array, Array]:
@@ -42,6 +43,7 @@ def autocorrelation_time(window: Tree, steps: int) -> float:
     return float(np.mean(np.concatenate([_slowness(x).ravel() for x in leaves(window)]))) * steps / 2
 
 
+@one_blas_thread()
 def strays(places: Place, *, patient: bool) -> Array:
     """Which chains are where the mass is negligible beside the best chain's; if `patient`, and are staying there."""
     (early, late), positions = _halves(places.log_density), _halves(places.position)[1]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from buffon.compiler.graph import Array, Region
-from buffon.compiler.intervals import HUGE, mentions_infinity, upper_bound
+from buffon.compiler.intervals import HUGE, constants, mentions_infinity, upper_bound
 from buffon.compiler.trees import Tree, fill, leaves, map_leaves
 from buffon.mcmc.bounds import Domain, domains
 from buffon.runtime.points import Point
@@ -49,14 +49,16 @@ def _walls(graph: Region, axes: Array, signs: Array, inside: Array) -> Array:
     outside = -_FARTHEST * np.maximum(np.abs(inside), 1)
     found = _impossible(graph, axes, signs, outside[:, None])[:, 0] if len(axes) else np.zeros(0, bool)
     axes, signs, low, high = axes[found], signs[found], _rank(outside[found]), _rank(inside[found])
-    cuts = np.arange(1, max(_BOXES_AT_ONCE // max(len(axes), 1), 2))
+    cuts = np.arange(1, max(_BOXES_AT_ONCE // max(len(axes), 1), 3))
+    # A wall is usually at a number in the source, or one float short of it. Otherwise the floats are searched.
+    written = _rank(constants(graph)[: len(cuts) // 2])
+    tries = np.sort(np.hstack([signs[:, None].astype(int) * written - short for short in (0, 1)]))
     while (high > low + 1).any():
+        ranks = np.column_stack([low, np.clip(tries, low[:, None], high[:, None]), high])
+        proved = _impossible(graph, axes, signs, _unrank(ranks[:, 1:-1])) & (ranks[:, 1:-1] < high[:, None])
+        low, high = (ranks[np.arange(len(axes)), proved.sum(axis=1) + side] for side in (0, 1))
         step = np.maximum(high // (len(cuts) + 1) - low // (len(cuts) + 1) - 1, 1)
-        ranks = np.column_stack([low, np.minimum(low[:, None] + step[:, None] * cuts, high[:, None]), high])
-        proved = (
-            _impossible(graph, axes, signs, _unrank(ranks[:, 1:-1])) & (ranks[:, 1:-1] < high[:, None])
-        ).sum(axis=1)
-        low, high = ranks[np.arange(len(axes)), proved], ranks[np.arange(len(axes)), proved + 1]
+        tries = low[:, None] + step[:, None] * cuts
     walls = np.full(len(found), -np.inf)
     walls[found] = _unrank(low)
     return walls

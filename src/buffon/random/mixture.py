@@ -13,6 +13,7 @@ from buffon.compiler.frontend import traceable
 from buffon.compiler.graph import Array
 from buffon.compiler.tracing import is_tracing
 from buffon.compiler.values import Value
+from buffon.random.blas import one_blas_thread
 from buffon.random.continuous import gamma, normal, uniform
 from buffon.random.cuts import best_cut
 from buffon.random.stream import Stream
@@ -136,6 +137,7 @@ class _Fit(NamedTuple):
     score: float  # the mean log density
 
 
+@one_blas_thread()
 def fit(
     points: Array,
     log_weights: Array | None = None,
