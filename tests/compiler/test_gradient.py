@@ -154,3 +154,14 @@ def test_broadcasting_and_transposing():
         )
 
     assert_gradient(function, np.random.default_rng(4).normal(2, 0.5, (2, 24)))
+
+
+@pytest.mark.parametrize("root", [np.sqrt, lambda square: square**0.5, lambda square: square**0.75])
+def test_distances_that_are_always_zero_add_nothing(root):
+    sites = np.array([0.0, 0.5, 2.0])
+
+    def kernel_total(log_length):
+        return np.exp(-root(((sites[:, None] - sites) / np.exp(log_length)) ** 2)).sum()
+
+    slope = buffon.compile(kernel_total, 0.3, compile=True).gradient([0.3])[0]
+    assert slope == pytest.approx((kernel_total(0.3 + 1e-6) - kernel_total(0.3 - 1e-6)) / 2e-6, rel=1e-6)

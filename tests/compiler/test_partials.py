@@ -38,7 +38,7 @@ def with_results(row, points):
 def test_kinks_and_edges():
     assert slope("absolute", 0, 0) == 0
     assert [slope(name, k, 2, 2) for name in ("maximum", "minimum") for k in (0, 1)] == [0.5] * 4
-    assert [slope("pow", 0, 0, exponent) for exponent in (0, 0.5, 1, 2)] == [0, np.inf, 1, 0]
+    assert [slope("pow", 0, 0, exponent) for exponent in (0, 0.5, 1, 2)] == [0, 1e165, 1, 0]
     assert slope("pow", 1, 0, 2) == 0
     assert slope("pow", 0, -2, 3) == 12
 

@@ -156,7 +156,7 @@ def formula(generator, depth):
 def test_random_formulas_never_lose_support(tmp_path):
     generator, walled = np.random.default_rng(0), 0
     points = generator.uniform(-5, 5, (200, 2))
-    for k in range(200):
+    for k in range(600):
         text = "{} + (-np.inf if {} < {} else 0)".format(*(formula(generator, 2) for _ in range(3)))
         (path := tmp_path / f"formula{k}.py").write_text(f"import numpy as np\ndef logp(x): return {text}\n")
         logp = runpy.run_path(str(path))["logp"]

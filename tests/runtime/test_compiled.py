@@ -37,3 +37,16 @@ def test_a_generator_expression_compiles_without_source():
 def test_the_remedy_for_rvs_is_a_method_of_the_generator():
     chance = buffon.simulate(lambda rng: stats.uniform.rvs(random_state=rng), n=200, rng=1)
     assert "in place of rvs" in chance.reason
+
+
+def test_a_print_in_a_guard_compiles_until_a_point_reaches_it(capsys):
+    def root(x):
+        if x < 0:
+            print("negative")
+            return 0.0
+        return np.sqrt(x)
+
+    compiled = buffon.compile(root, 1.0)
+    assert compiled([4.0]) == [2.0] and compiled.compiled
+    assert compiled([-1.0]) == [0.0] and not compiled.compiled
+    assert "negative" in capsys.readouterr().out

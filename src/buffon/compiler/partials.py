@@ -6,6 +6,8 @@ import numpy as np
 
 # B₂, B₄, ..., B₁₆
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+# In place of a root's infinite slope at 0, so that a distance which is always 0, on a kernel's diagonal, adds nothing.
+_STEEP = 1e165
 TWO_OVER_ROOT_PI = 1.1283791670955126
 
 
@@ -16,7 +18,12 @@ def share(wins: Any, ties: Any) -> Any:
 
 def of_base(y: Any, base: Any, exponent: Any) -> Any:
     # `exponent * y / base` would save a power, but is wrong where `y` is zero or has overflowed.
-    return exponent * np.power(base, np.where(np.equal(exponent, 0), 0.0, exponent - 1))
+    slope = exponent * np.power(base, np.where(np.equal(exponent, 0), 0.0, exponent - 1))
+    return np.where(np.equal(base, 0), np.minimum(slope, _STEEP), slope)
+
+
+def of_root(y: Any, x: Any) -> Any:
+    return 0.5 / np.maximum(y, 0.5 / _STEEP)
 
 
 def of_exponent(y: Any, base: Any, exponent: Any) -> Any:

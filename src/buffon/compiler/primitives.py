@@ -118,7 +118,7 @@ ELEMENTWISE = {
             "reals",
             partials=(lambda y, a, b, c: b, lambda y, a, b, c: a, _ONE),
         ),
-        Primitive("sqrt", np.sqrt, _intrinsic("sqrt"), "reals", cost=6, partials=(lambda y, x: 0.5 / y,)),
+        Primitive("sqrt", np.sqrt, _intrinsic("sqrt"), "reals", cost=6, partials=(partials.of_root,)),
         Primitive("floor", np.floor, _intrinsic("floor"), "reals"),
         Primitive("ceil", np.ceil, _intrinsic("ceil"), "reals"),
         Primitive("trunc", np.trunc, _intrinsic("trunc"), "reals"),

@@ -15,7 +15,7 @@ from buffon.compiler.frontend import interpreter, sequences, traceable
 from buffon.compiler.frontend.scope import assigned
 from buffon.compiler.graph import FLOAT, INT
 from buffon.compiler.table import implements
-from buffon.compiler.tracing import Untraceable
+from buffon.compiler.tracing import Untraceable, active
 from buffon.compiler.trees import children, rebuild
 from buffon.compiler.values import Traced, Value, cast, dtype_of, fail, is_plain, is_traced, operand
 from buffon.library.creation import array
@@ -221,6 +221,15 @@ def _filter_warnings(action: str, *args: Any, **kwargs: Any) -> None:
     """Compiled code gives no warnings, so only making them errors would change what it does."""
     if action == "error":
         raise Untraceable("turning warnings into errors is not compiled")
+
+
+@implements("builtins", "print", always=True)
+@implements("warnings", "warn", always=True)
+def _speak(*args: Any, **kwargs: Any) -> None:
+    """A complaint in a branch costs nothing until a point takes that branch, which then needs Python."""
+    if len(active().regions) == 1:
+        raise Untraceable("printing or warning at every call has an effect")
+    fail(True)
 
 
 def _log(level: int, logger: Any, *args: Value, **kwargs: Value) -> None:

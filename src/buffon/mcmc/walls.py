@@ -49,10 +49,10 @@ def _walls(graph: Region, axes: Array, signs: Array, inside: Array) -> Array:
     outside = -_FARTHEST * np.maximum(np.abs(inside), 1)
     found = _impossible(graph, axes, signs, outside[:, None])[:, 0] if len(axes) else np.zeros(0, bool)
     axes, signs, low, high = axes[found], signs[found], _rank(outside[found]), _rank(inside[found])
-    cuts = np.arange(1, max(_BOXES_AT_ONCE // max(len(axes), 1), 3))
+    cuts = np.arange(1, max(_BOXES_AT_ONCE // max(len(axes), 1), 4))
     # A wall is usually at a number in the source, or one float short of it. Otherwise the floats are searched.
-    written = _rank(constants(graph)[: len(cuts) // 2])
-    tries = np.sort(np.hstack([signs[:, None].astype(int) * written - short for short in (0, 1)]))
+    written = _rank(constants(graph)[: len(cuts) // 3])
+    tries = np.sort(np.hstack([signs[:, None].astype(int) * written - short for short in (-1, 0, 1)]))
     while (high > low + 1).any():
         ranks = np.column_stack([low, np.clip(tries, low[:, None], high[:, None]), high])
         proved = _impossible(graph, axes, signs, _unrank(ranks[:, 1:-1])) & (ranks[:, 1:-1] < high[:, None])

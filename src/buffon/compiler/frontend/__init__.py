@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from buffon.compiler.frontend.interpreter import Interpreter
+from buffon.compiler.frontend.source import keep_source
 from buffon.compiler.tracing import active, is_tracing
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,6 +33,7 @@ def traceable(function: F) -> F:
 
     Inside a trace it is interpreted, like a user's; the rest of our code runs as it is, on `Traced` operands.
     """
+    keep_source(cast(Any, function))
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:

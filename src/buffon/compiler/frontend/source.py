@@ -17,14 +17,25 @@ def definition(function: FunctionType) -> Definition | None:
     code = function.__code__
     key = code, code.co_filename
     if key not in _found:
-        linecache.checkcache(code.co_filename)
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        text = _ours.get(code.co_filename) or _text(function)
         if len(_found) > 4096:
             _found.clear()
         _found[key] = _search(code, text) if text else None
     return _found.get(key)
 
 
+def _text(function: FunctionType) -> str:
+    linecache.checkcache(function.__code__.co_filename)
+    return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
+
+
+def keep_source(function: FunctionType) -> None:
+    """Read one of our own files now, so that an upgrade under a running notebook cannot take it away."""
+    if function.__code__.co_filename not in _ours:
+        _ours[function.__code__.co_filename] = _text(function)
+
+
+_ours: dict[str, str] = {}
 _found: dict[tuple[CodeType, str], Definition | None] = {}
 
 
