@@ -17,10 +17,11 @@ from buffon.compiler.program import Rows
 from buffon.compiler.trees import Tree, map_leaves
 from buffon.compiler.values import Value
 from buffon.integration.antithetic import mirrored
+from buffon.integration.fringe import Fringe
 from buffon.integration.region import Box
 from buffon.random.stream import Stream
 from buffon.runtime.distributions import as_distribution
-from buffon.runtime.function import UserFunction, route_of
+from buffon.runtime.function import Restart, UserFunction, route_of
 from buffon.runtime.lanes import Lanes
 from buffon.runtime.outputs import ComplexParts, Output, Reals
 from buffon.runtime.points import Point, as_array, brief
@@ -171,7 +172,7 @@ class Integrand(ABC):
 class OverBox(Integrand):
     def __init__(self, f: Callable[..., Any], box: Box, form: Form, settings: Settings) -> None:
         super().__init__(form)
-        self.box, self.dimension = box, box.low.size
+        self.box, self.dimension, self._fringe = box, box.low.size, Fringe()
         self.factor, self.log_factor = (1.0, box.log_volume) if form.log else (box.factor, 0.0)
         # An unremarkable point: singularities sit at the middle and at the ends.
         unit = 0.05 + _GOLDEN * np.arange(1, box.low.size + 1) % 1 * 0.9
@@ -185,11 +186,26 @@ class OverBox(Integrand):
 
     @property
     def _is_bare(self) -> bool:
-        return self.box.is_finite
+        return self.box.is_finite and self._fringe == Fringe()
+
+    def refuse(self, value: Array, point: Point) -> NoReturn:
+        def log_sizes(points: Array) -> Array:
+            values = self.function.evaluate(points).reshape(len(points), -1)
+            return np.asarray((values if self.log else np.log(np.abs(values))).max(axis=1))
+
+        with np.errstate(all="ignore"):
+            wider = self._fringe.reaching(self.box, log_sizes, self.function.examples[0], np.asarray(point))
+        if wider is None:
+            super().refuse(value, point)
+        self._fringe = wider
+        raise Restart
 
     def _weighted(self, unit: Value) -> tuple[Value, Point]:
         point, slopes = self.box.point(unit)
         value = self.function(point)
+        if self._fringe != Fringe():
+            is_lost = ~((value if self.log else np.abs(value)) < np.inf) & self._fringe.holds(self.box, point)
+            value = np.where(is_lost, -np.inf if self.log else 0.0, value)
         if slopes is None:
             return value, point
         if self.log:

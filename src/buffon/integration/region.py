@@ -93,6 +93,11 @@ class Box:
         low, high = np.clip(gaps / self._widths, 1e-300, 1e-3).reshape(2, -1)
         return low, 1 - np.maximum(high, 2.0**-53)
 
+    def distances(self, point: Value) -> tuple[Value, Value]:
+        """For each coordinate: how far out it is if its side is infinite, and how near a bound, in widths."""
+        outward = np.where(self._finite, 0.0, np.abs(point - self._anchor))
+        return outward, np.minimum(point - self.low, self.high - point) / self._widths
+
     def search_edges(self, bins: int) -> Array | None:
         """For each axis, edges that spread points over all scales if it is infinite. None if none is."""
         infinite = ~self._finite.ravel()

@@ -34,8 +34,8 @@ def has_settled(window: Tree) -> bool:
 
 
 def has_escaped(points: Tree) -> bool:
-    """Whether chains have gone so far that only an improper target explains it."""
-    return any(np.abs(leaf + 0.0).max() > 1e90 for leaf in leaves(points))
+    """Whether most chains have gone so far that only an improper target explains it."""
+    return any(np.median(np.abs(leaf + 0.0), axis=0).max() > 1e90 for leaf in leaves(points))
 
 
 def autocorrelation_time(window: Tree, steps: int) -> float:
