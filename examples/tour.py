@@ -7,6 +7,7 @@ import eight_schools
 import five_weights
 import ising
 import pumps
+import rare_event
 import small_humps
 import two_humps
 from report import Row, main
@@ -24,6 +25,7 @@ PROBLEMS = {
     "Ising": ising,
     "eight schools": eight_schools,
     "coal": coal,
+    "rare events": rare_event,
 }
 
 

@@ -26,6 +26,7 @@ LARGEST_ERRORS = {  # relative to the exact answer
     "ising": 0.002,
     "eight_schools": 0.07,
     "coal": 0.003,
+    "rare_event": 0.06,
 }
 
 
