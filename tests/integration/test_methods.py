@@ -44,6 +44,7 @@ def test_meets_a_tolerance_with_the_same_bits_on_any_threads(method, monkeypatch
 def test_how_a_run_is_cut_into_calls_changes_nothing(method, monkeypatch):
     whole = in_cube(0.5, 0.1, method=method, n=10**5)
     monkeypatch.setattr("buffon.runtime.run._CALL_SECONDS", 0)
+    monkeypatch.setattr(replicates, "_BRIEF_CALL", 0)
     assert in_cube(0.5, 0.1, method=method, n=10**5).value == whole.value
 
 
@@ -78,6 +79,11 @@ def test_stratification_gains_on_a_diagonal_ridge_where_a_map_cannot():
 
     vegas, plain = (buffon.integrate(ridge, [UNIT] * 2, n=10**6, method=m, rng=1) for m in ("vegas", "mc"))
     assert_estimates(vegas, 0.02 * math.sqrt(math.pi) - 0.02**2, max_stderr=plain.stderr / 5)
+
+
+def test_a_large_run_of_vegas_wastes_little_on_the_tails_of_a_peak():
+    # With 128 bins, the two at the ends of each axis would leave an error of 1.4e-4.
+    assert_estimates(in_cube(0.5, 0.05, method="vegas", n=3 * 10**6), 1, max_stderr=9e-5)
 
 
 def test_a_thousand_dimensions():
@@ -129,6 +135,13 @@ def test_a_divergent_integral_is_flagged(method):
 def test_a_singularity_that_floats_cannot_reach_is_flagged():
     estimate = buffon.integrate(lambda x: (1 - x) ** -0.9, UNIT, rng=1, max_evals=10**6)
     assert any("floats cannot tell" in warning for warning in estimate.warnings)
+
+
+@pytest.mark.parametrize("exponent", [-0.5, -0.7])
+def test_a_singularity_between_the_bounds_is_flagged(exponent):
+    with pytest.warns(buffon.ReliabilityWarning) as caught:
+        buffon.integrate(lambda x: abs(x - 0.3) ** exponent, UNIT, n=10**5, rng=1)
+    assert any("between its bounds" in str(warning.message) for warning in caught)
 
 
 @pytest.mark.filterwarnings("ignore::buffon.ReliabilityWarning")

@@ -16,10 +16,14 @@ from buffon.compiler.indexing import gather
 from buffon.compiler.values import Value, cast, elementwise, is_traced
 
 BINS = 128  # a power of two, so that Sobol points share the bins equally
+FINE_BINS = (
+    1024  # for large runs of vegas+: a peak's tails waste the end bins, and that is most of its variance
+)
 _CROWDING = 1.1  # the ratio of the widths of an end's two bins above which the slope vanishes
 _NARROW = 0.02  # an end bin this much narrower than an even one probably holds a singularity
 _LEAST_SHARE = 0.1  # of its points that a bin keeps in one refinement
 _LEAST_ESS = 40  # the points that a refinement rests on
+_POLISHING_ESS = 16  # for each fine bin
 _SPOTS = 32
 _SPOTS_SHARE = 0.3  # of the points, at most
 _BANDS = np.array([1, 4, 8, 16, 32, 64, BINS])  # of frequencies
@@ -31,6 +35,10 @@ class Map(NamedTuple):
     low: Array  # the coordinates nearest to 0 and to 1 that still give a point strictly inside the region
     high: Array
 
+    @property
+    def bins(self) -> int:
+        return int(self.cubics.shape[1])
+
     @classmethod
     def through(cls, edges: Array, low: Array, high: Array) -> "Map":
         """Slopes are harmonic means of widths (Fritsch and Butland 1984), which keeps it monotone."""
@@ -40,7 +48,7 @@ class Map(NamedTuple):
         last, inner = widths[:, [0, -1]], widths[:, [1, -2]]
         slopes[:, [0, -1]] = np.where(inner > _CROWDING * last, 0, 1.5 * last - 0.5 * inner)
         left, right = slopes[:, :-1].copy(), slopes[:, 1:].copy()
-        low_end, high_end = (last < _NARROW / BINS).T  # these bins become pure cubes
+        low_end, high_end = (last < _NARROW / widths.shape[1]).T  # these bins become pure cubes
         left[low_end, 0], right[low_end, 0] = 0, 3 * last[low_end, 0]
         left[high_end, -1], right[high_end, -1] = 3 * last[high_end, 1], 0
         powers = edges[:, :-1], left, 3 * widths - 2 * left - right, left + right - 2 * widths
@@ -48,9 +56,9 @@ class Map(NamedTuple):
 
     def apply(self, cube: Value) -> tuple[Value, Value]:
         """The images of points that lie along the last axis, and the derivative of each coordinate."""
-        scaled = cube * BINS
+        scaled = cube * self.bins
         whole = np.floor(scaled)
-        t, first = scaled - whole, (cast(whole, INT) + BINS * np.arange(len(self.cubics))) * 4
+        t, first = scaled - whole, (cast(whole, INT) + self.bins * np.arange(len(self.cubics))) * 4
         a, b, c, d = (
             gather(self.cubics, first + k) if is_traced(first) else self.cubics.take(first + k)
             for k in range(4)
@@ -59,7 +67,7 @@ class Map(NamedTuple):
         quadratic = fma(d, t, c)
         linear = fma(quadratic, t, b)
         slope = fma(fma(d, t, quadratic), t, linear)
-        return np.minimum(np.maximum(fma(linear, t, a), self.low), self.high), slope * BINS
+        return np.minimum(np.maximum(fma(linear, t, a), self.low), self.high), slope * self.bins
 
     def _bins_of(self, units: Array) -> tuple[Array, Array]:
         """The bins that these images lie in, and their cubics with powers along axis 0."""
@@ -70,7 +78,7 @@ class Map(NamedTuple):
         """A quick upper bound on the logs that `inverse` gives, from each slope's Bernstein coefficients."""
         _, b, c, d = self._bins_of(units)[1]
         slopes = b + np.maximum(np.maximum(c, 2 * c + 3 * d), 0)
-        return np.asarray(np.log(np.maximum(slopes * BINS, 1e-300)).sum(axis=1))
+        return np.asarray(np.log(np.maximum(slopes * self.bins, 1e-300)).sum(axis=1))
 
     def inverse(self, units: Array) -> tuple[Array, Array]:
         """The points that have these images, by bisection, and the log of the Jacobian at each."""
@@ -78,8 +86,8 @@ class Map(NamedTuple):
         t, rise = np.full(units.shape, 0.5), units - a
         for step in 0.5 ** np.arange(2, 15):
             t += np.copysign(step, rise - ((d * t + c) * t + b) * t)
-        slopes = ((3 * d * t + 2 * c) * t + b) * BINS
-        return (bins + t) / BINS, np.log(np.maximum(slopes, 1e-300)).sum(axis=1)
+        slopes = ((3 * d * t + 2 * c) * t + b) * self.bins
+        return (bins + t) / self.bins, np.log(np.maximum(slopes, 1e-300)).sum(axis=1)
 
     def singular_ends(self, cubes: Array, values: Array) -> list[tuple[Array, float]]:
         """For each narrow end bin, its part of the mean of `abs(values)`, and their power of growth.
@@ -87,12 +95,12 @@ class Map(NamedTuple):
         Adaptation leaves so little in such a bin that its tail may not show among the largest values.
         """
         widths, found = np.stack([self.cubics[:, 1, 0], 1 - self.cubics[:, -1, 0]]), []
-        for end, axis in np.argwhere(widths < _NARROW / BINS):
+        for end, axis in np.argwhere(widths < _NARROW / self.bins):
             distances = np.abs(cubes[:, axis] - end)
-            sizes = np.abs(values[distances < 1 / BINS])
+            sizes = np.abs(values[distances < 1 / self.bins])
             totals = sizes.reshape(len(sizes), values[0].size).sum(axis=1)
             if np.count_nonzero(totals) >= 4:
-                logs = np.log(distances[distances < 1 / BINS][totals > 0])
+                logs = np.log(distances[distances < 1 / self.bins][totals > 0])
                 logs -= logs.mean()
                 power = -np.sum(logs * np.log(totals[totals > 0])) / np.square(logs).sum()
                 found += [(sizes.sum(axis=0) / len(cubes), min(float(power), 1.0))] * bool(power > 0.2)
@@ -105,14 +113,35 @@ class Map(NamedTuple):
         """
         logs = log_sizes - log_sizes.max()
         knots, below = _with_spots(_cumulative(cubes, logs, shares), cubes, logs)
-        inner = np.array([np.interp(_LEVELS[1:-1], *axis) for axis in zip(below, knots)])
-        edges = even_edges(len(inner))
+        return self._evened(knots, below, BINS)
+
+    def polished(self, cubes: Array, log_sizes: Array, shares: Array) -> "Map":
+        """Like `refined`, with fine bins, for a sample that `suits_fine_bins`."""
+        squares = np.exp(2 * (log_sizes - log_sizes.max())) * shares
+        # Means and not sums, since the counts in bins this fine are noisier than the values.
+        places = np.multiply(cubes.T, FINE_BINS, out=np.empty(cubes.T.shape, INT), casting="unsafe")
+        sums, counts = (np.array([np.bincount(x, w, FINE_BINS) for x in places]) for w in (squares, shares))
+        masses = np.sqrt(sums / np.maximum(counts, 1e-300))
+        return self._evened(even_edges(len(masses), FINE_BINS), _shares_below(masses), FINE_BINS)
+
+    def _evened(self, knots: Array, below: Array, bins: int) -> "Map":
+        """The map that puts the shares `below` of its points below this one's images of `knots`."""
+        edges = even_edges(len(knots), bins)
+        inner = np.array([np.interp(edges[0, 1:-1], *axis) for axis in zip(below, knots)])
         edges[:, 1:-1] = self.apply(np.minimum(inner.T, 1 - 2.0**-53))[0].T
         return self.through(edges, self.low, self.high)
 
 
-def even_edges(dimension: int) -> Array:
-    return _LEVELS[None].repeat(dimension, axis=0)
+def suits_fine_bins(log_sizes: Array) -> bool:
+    """Whether a sample is large, and its sizes nearly even."""
+    wanted, largest = _POLISHING_ESS * FINE_BINS, log_sizes.max()
+    return bool(
+        len(log_sizes) >= wanted and largest > -np.inf and _ess(np.exp(2 * (log_sizes - largest))) >= wanted
+    )
+
+
+def even_edges(dimension: int, bins: int = BINS) -> Array:
+    return (np.arange(bins + 1) / bins)[None].repeat(dimension, axis=0)
 
 
 def _cumulative(cubes: Array, logs: Array, shares: Array) -> Array:
@@ -120,8 +149,11 @@ def _cumulative(cubes: Array, logs: Array, shares: Array) -> Array:
     count = np.count_nonzero(logs > -np.inf)
     squares = _tempered(2 * logs, min(_LEAST_ESS, count / 2))
     halves, is_rough = _histograms(cubes, squares * shares), _ess(squares) < 2 * _LEAST_ESS
-    masses = np.sqrt(np.maximum(_blurred(halves) if is_rough else _denoised(halves), 0))
-    totals = np.zeros((len(masses), BINS + 1))
+    return _shares_below(np.sqrt(np.maximum(_blurred(halves) if is_rough else _denoised(halves), 0)))
+
+
+def _shares_below(masses: Array) -> Array:
+    totals = np.zeros((len(masses), masses.shape[1] + 1))
     totals[:, 1:] = np.maximum(masses, _LEAST_SHARE * masses.mean(axis=1, keepdims=True)).cumsum(axis=1)
     return np.asarray(totals / totals[:, -1:])
 

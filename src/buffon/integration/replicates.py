@@ -17,7 +17,7 @@ from buffon.compiler.tracing import Cell
 from buffon.compiler.trees import Tree, map_leaves
 from buffon.compiler.values import Value
 from buffon.diagnostics.replicates import PEAKS, ReplicateCheck, check_replicates, largest_jump
-from buffon.integration.adaptive_map import BINS, Map
+from buffon.integration.adaptive_map import Map
 from buffon.integration.designs import Design
 from buffon.integration.integrand import Integrand, exponential
 from buffon.random.looping import range_loop
@@ -77,6 +77,10 @@ class Replicates(NamedTuple):
     def points(self) -> int:
         return self.number * self.size
 
+    @property
+    def bins(self) -> int:
+        return 0 if self.map is None else self.map.bins
+
 
 class _Shared(NamedTuple):
     design: Design
@@ -119,7 +123,7 @@ class Adder:
         self.stops = stops
         self.integrand, self.key, self.threads = integrand, key, settings.threads
         self.stencil = Stencil(integrand.at, np.zeros(integrand.dimension))
-        self._lanes: dict[bool, StencilLanes] = {}
+        self._lanes: dict[int, StencilLanes] = {}  # by the bins of the map
         # Lanes are the batch of a function that runs in Python, and each then keeps its scramble in memory.
         batch = int(np.clip(2**16 // integrand.dimension, 128, 4096 if settings.vectorized else 1024))
         lanes = 256 if integrand.compiled else batch
@@ -168,14 +172,14 @@ class Adder:
         return self._finished(*(self._centred(run, stage) if recording else (run, stage)))
 
     def _call(self, run: Replicates, stage: Stage, steps: int, records: Records | None) -> Tree:
-        plain = run.map is None
-        if plain not in self._lanes:
-            self._lanes[plain] = StencilLanes(_add, self.stencil, threads=self.threads, registers=2)
-        self._lanes[plain].is_brief = self._work * steps * len(stage.firsts) < _WORTH_A_THREAD
+        bins = run.bins
+        if bins not in self._lanes:
+            self._lanes[bins] = StencilLanes(_add, self.stencil, threads=self.threads, registers=2)
+        self._lanes[bins].is_brief = self._work * steps * len(stage.firsts) < _WORTH_A_THREAD
         bits = (int(stage.firsts.max()) + stage.length - 1).bit_length()
         clock = stage.done, stage.done + steps, bits, records is not None
         shared = _Shared(run.design, run.map, run.shift, run.level, *clock)
-        return self._lanes[plain](stage[:3], shared, records or self._blank(len(stage.firsts), 1))
+        return self._lanes[bins](stage[:3], shared, records or self._blank(len(stage.firsts), 1))
 
     def _refuse(self, run: Replicates, stage: Stage, steps: int, sums: Sums) -> None:
         """Finding out where a value was not finite is left until now, to keep the loop short."""
@@ -213,7 +217,7 @@ class Adder:
         size = run.size + len(stage.firsts) // run.number * stage.length
         constant = self.integrand.constant & (run.map is None)
         # What lies nearer to a singular end than the nearest point is mostly missed.
-        missed = sum(mass * (BINS / (run.number * size)) ** (1 - power) for mass, power in run.ends)
+        missed = sum(mass * (run.bins / (run.number * size)) ** (1 - power) for mass, power in run.ends)
         earlier = run.checks[-1].scatter * _FALL[run.map is None] if run.checks and self.stops else 0.0
         check = check_replicates(size, run.shift, *sums, run.jump, np.maximum(2 * missed, earlier), constant)
         return run._replace(size=size, stage=None, words=stage.words, sums=sums, checks=(*run.checks, check))

@@ -12,7 +12,7 @@ import numpy as np
 
 from buffon.compiler.graph import Array
 from buffon.integration import surveys
-from buffon.integration.adaptive_map import BINS, Map, even_edges
+from buffon.integration.adaptive_map import BINS, FINE_BINS, Map, even_edges
 from buffon.integration.designs import LONGEST_PASS, Net, Strata
 from buffon.integration.integrand import Integrand
 from buffon.integration.outcome import Outcome
@@ -38,6 +38,10 @@ _OVERLOOKED = (
 _UNRESOLVED = (
     "Part of the integral lies where floats cannot tell a point from its bound, beside a singularity or "
     "far out in a tail. Move the singularity to a lower bound of 0, or change variables."
+)
+_INNER_SINGULARITY = (
+    "The integrand seems to have a singularity between its bounds, so the value may be too small by more "
+    "than its error. Split the range there, and move the singularity to a lower bound of 0."
 )
 
 
@@ -194,6 +198,8 @@ class _Job:
         stale = 0 if troubled or is_better else state.stale + 1
         if best.map is None and error > 2 * rival and not troubled:
             stale = 2  # even points are far ahead
+        if stale and survey.bins == FINE_BINS:
+            stale = 2  # such surveys are dear
         record = state.record if troubled or survey.map is None else min(state.record, error)
         state = state._replace(best=best, streak=state.streak + 1, stale=stale, record=record)
         return self._next(state, best, must_adapt=troubled and rival == np.inf)
@@ -216,7 +222,9 @@ class _Job:
             larger = min(_power_of_two_below(affordable), self.largest_survey)
             state = state._replace(survey_size=larger, stale=1) if larger >= 4 * state.survey_size else state
         pays = state.stale < 2 and surveys_needed > self.costs.payback
-        if (pays or must_adapt) and state.streak < _MOST_SURVEYS and self._can_survey(state):
+        polishes = bool(self.goal.n) and state.run.bins != FINE_BINS and surveys.teaches_fine_map(state.run)
+        goes_on = (pays or must_adapt or polishes) and state.streak < _MOST_SURVEYS + polishes
+        if goes_on and self._can_survey(state):
             return self._surveying(state)
         if self.goal.n:
             return self._final(state, best)
@@ -272,6 +280,7 @@ class _Job:
             self._check(run)
         factor, doubts = self.integrand.factor, self._doubts(state, run)
         doubts += [_UNRESOLVED] * surveys.is_unresolved(run)
+        doubts += [_INNER_SINGULARITY] * surveys.has_inner_singularity(run)
         before = state.spent - run.points
         return Outcome(
             [(before + c.points, c.mean * factor, c.stderr * abs(factor)) for c in run.checks],

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from buffon.compiler.graph import Array
-from buffon.integration.adaptive_map import Map
+from buffon.integration.adaptive_map import Map, suits_fine_bins
 from buffon.integration.designs import Design, Strata
 from buffon.integration.replicates import Replicates, units, weighted_values
 
 _WITNESSES = 16  # from each survey
 _NEAR = 2.0**10  # steps from one float to the next
+_RANKS = np.array([4, 16, 64])  # of the neighbours from which a singularity's power is read
 _UNSEEN = 4.0  # a value this many times the largest that a run has met is one that it knows nothing of
 
 
@@ -112,6 +113,30 @@ def is_unresolved(run: Replicates) -> bool:
     )
 
 
+def has_inner_singularity(run: Replicates) -> bool:
+    """In one dimension, whether values rise like a power of the distance from a place between the bounds.
+
+    The power must be about the same at two scales, which it is not beside a smooth peak.
+    """
+    assert run.records
+    if run.records.cubes.shape[1] > 1 or len(run.records.cubes) < 4 * _RANKS[-1]:
+        return False
+    logs = _log_sizes(log_values(run))
+    if not logs.max() > np.partition(logs, -_RANKS[-1])[-_RANKS[-1]] + np.log(2):
+        return False
+    places = units(run, run.records.cubes)[:, 0]
+    order, centre = places.argsort(), places[logs.argmax()]
+    if not 1e-6 < centre < 1 - 1e-6:
+        return False
+    sides = places[order].searchsorted(centre) + np.array([-_RANKS, _RANKS])
+    if sides[0, 0] < 0 or sides[1, 0] >= len(order):
+        return False
+    beside = order.take(sides, mode="clip")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        powers = -np.diff(logs[beside]) / np.diff(np.log(np.abs(places[beside] - centre)))
+    return bool(((powers > 0.4) & (powers < 1.2)).all(axis=1).any())
+
+
 def refined_map(survey: Replicates, current: Map, witnesses: Witnesses) -> Map:
     """`current` is the survey's map, or the identity if it had none."""
     assert survey.records
@@ -126,7 +151,17 @@ def refined_map(survey: Replicates, current: Map, witnesses: Witnesses) -> Map:
         extras = places[lost], (now + then)[lost] / 2, np.ones(lost.sum())
         cubes, terms, shares = (np.concatenate([x, own, x]) for x, own in zip(extras, (cubes, terms, shares)))
     sizes = _log_sizes(terms)
-    return current.refined(cubes, sizes, shares) if sizes.max() > -np.inf else current
+    if not sizes.max() > -np.inf:
+        return current
+    is_fine = isinstance(survey.design, Strata) and suits_fine_bins(sizes)
+    return (current.polished if is_fine else current.refined)(cubes, sizes, shares)
+
+
+def teaches_fine_map(survey: Replicates) -> bool:
+    if not isinstance(survey.design, Strata):
+        return False
+    shares = survey.design.shares(np.arange(survey.points))
+    return suits_fine_bins(_log_sizes(_log_terms(survey) - np.log(shares)[:, None]))
 
 
 def refined_design(survey: Replicates, size: int) -> Design:
