@@ -108,6 +108,15 @@ def test_antithetic_draws_and_controls(method):
     assert pairs.n_evals == 2**15 >= controlled.n_evals
 
 
+def test_a_wrong_control_mean_is_flagged():
+    def controlled(mean):
+        return buffon.expect(lambda x: (np.exp(x), x), stats.uniform(), control_means=[mean], rng=1)
+
+    assert not controlled(0.5).warnings
+    with pytest.warns(buffon.ReliabilityWarning, match=r"control_means\[0\] is 0.6"):
+        controlled(0.6)
+
+
 def test_controls_in_a_simulation():
     def f(rng):
         x = rng.gamma(3.0)

@@ -86,14 +86,17 @@ class Estimator:
             raise ValueError(
                 f"these options need at least {least} calls; got {goal.limit(True)}. Allow more."
             )
+        doubts: list[str] = []
         if pilot:
             values = self._pilot(integrand, key, pilot)
             level = integrand.level_for(values)
             integrand.coefficients = None if integrand.log else _regression(values)
+            doubts = _control_warnings(values, integrand.form.control_means)
         if method == "mc":
             outcome = plain_monte_carlo(integrand, goal, budget - pilot, level, key, self.settings)
         else:
             outcome = by_replicates(method, integrand, goal, budget - pilot, key, self.settings)
+        outcome = outcome._replace(warnings=[*doubts, *outcome.warnings])
         return reported(outcome, integrand, goal, self.settings, pilot=pilot, covariance=self.covariance)
 
     def _pilot(self, integrand: Integrand, key: Array, count: int) -> Array:
@@ -113,6 +116,26 @@ class Estimator:
         if not valid.all():
             integrand.refuse(*take_points(drawn, np.argmin(valid)))
         return np.asarray(drawn[0])
+
+
+def _control_warnings(values: Array, means: Array | None) -> list[str]:
+    """For each control whose mean in the pilot is too far from the stated one to be chance."""
+    if means is None:
+        return []
+    count, seen = len(values), values[:, 1:].mean(axis=0)
+    ranges = np.ptp(values[:, 1:], axis=0)
+    varies = ranges > 1e-14 * np.abs(seen)  # a constant is given no coefficient
+    squares = np.square((values[:, 1:] - seen) / np.where(varies, ranges, 1.0))
+    errors = ranges * np.sqrt(squares.sum(axis=0)) / count
+    # A skewed mean strays by more than its error says, and by any amount if a few values carry the variance.
+    is_far = np.abs(seen - means) > 5 * errors + 20 * ranges / count
+    is_even = squares.sum(axis=0) > 8 * squares.max(axis=0)
+    return [
+        f"control_means[{k}] is {means[k]:.6g}, but that control averaged {seen[k]:.6g} ± {errors[k]:.2g} in "
+        f"{count:,} draws. A wrong mean shifts the value without widening its error: correct it, or leave "
+        "the control out."
+        for k in np.flatnonzero(varies & is_far & is_even)
+    ]
 
 
 def _regression(values: Array) -> Array:
