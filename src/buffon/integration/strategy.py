@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from buffon.compiler.graph import Array
-from buffon.integration import surveys
+from buffon.integration import summits, surveys
 from buffon.integration.adaptive_map import BINS, FINE_BINS, Map, even_edges
 from buffon.integration.designs import LONGEST_PASS, Net, Strata
-from buffon.integration.integrand import Integrand
+from buffon.integration.integrand import Integrand, OverBox
 from buffon.integration.outcome import Outcome
 from buffon.integration.replicates import Adder, Replicates, units
 from buffon.integration.tolerance import Goal
@@ -70,6 +70,8 @@ class State(NamedTuple):
     record: float = np.inf  # the least error of this streak's mapped surveys
     last_size: int = 0  # the size at which `run` ends, when `n` was given
     challenged: int = 0  # the count at which the last streak of surveys ended
+    first: Replicates | None = None  # the first survey whose values varied
+    has_climbed: bool = False
 
 
 def by_replicates(
@@ -184,6 +186,7 @@ class _Job:
         state = state._replace(latest=survey, witnesses=surveys.with_witnesses(state.witnesses, survey))
         if not survey.checks[-1].spread.any() and (best is None or not best.checks[-1].spread.any()):
             return self._search(state._replace(best=survey))
+        state = state._replace(first=state.first or survey)
         error, troubled = self._error(survey, survey.points), self._is_troubled(state, survey)
         rival = np.inf if best is None else self._error(best, survey.points)
         if best is not None and (troubled or error >= rival) and self._is_troubled(state, best):
@@ -226,15 +229,33 @@ class _Job:
         goes_on = (pays or must_adapt or polishes) and state.streak < _MOST_SURVEYS + polishes
         if goes_on and self._can_survey(state):
             return self._surveying(state)
+        state, wider = self._climbing(state, best)
+        if wider and self._can_survey(state):
+            return self._surveying(state._replace(streak=0, stale=0, record=np.inf), wider)
         if self.goal.n:
             return self._final(state, best)
         return self._doubling(state._replace(run=best, best=None, challenged=state.spent))
 
-    def _surveying(self, state: State) -> State:
+    def _climbing(self, state: State, best: Replicates) -> tuple[State, Map | None]:
+        """Look once for peaks that `best` has left out. If there are any, also a map that takes them in."""
+        integrand = self.integrand
+        if state.has_climbed or not (best.map and isinstance(integrand, OverBox)):
+            return state, None
+        if not summits.may_hide_peaks(integrand, best.map):
+            return state, None
+        assert state.first and state.witnesses
+        climber = summits.Climber(integrand, self.adder, best, (self.budget - state.spent) // 8)
+        found = climber.summits(state.first)
+        lost = [summit for summit in found if surveys.overlooks(best, summit.witnesses)]
+        witnesses = surveys.joined(state.witnesses, *(summit.witnesses for summit in found))
+        state = state._replace(spent=state.spent + climber.calls, witnesses=witnesses, has_climbed=True)
+        return state, summits.widened(best.map, lost) if lost else None
+
+    def _surveying(self, state: State, given: Map | None = None) -> State:
         assert state.latest and state.witnesses
         latest, size = state.latest, state.survey_size
         varies = latest.checks[0].spread.any() or (state.best and state.best.checks[-1].spread.any())
-        new_map = (
+        new_map = given or (
             surveys.refined_map(latest, latest.map or self._map(), state.witnesses) if varies else latest.map
         )
         survey = Replicates(surveys.refined_design(latest, size), new_map, latest.purpose + 1, REPLICATES)

@@ -55,7 +55,11 @@ def with_witnesses(known: Witnesses | None, survey: Replicates) -> Witnesses:
         weights = np.log(np.maximum(survey.records.weights[top], 0) / len(sizes))
     places = units(survey, survey.records.cubes[top])
     new = Witnesses(places, log_values(survey, top), weights, np.full(len(top), survey.purpose))
-    return new if known is None else Witnesses(*map(np.concatenate, zip(known, new)))
+    return new if known is None else joined(known, new)
+
+
+def joined(*groups: Witnesses) -> Witnesses:
+    return Witnesses(*map(np.concatenate, zip(*groups)))
 
 
 def _unseen(run: Replicates, witnesses: Witnesses) -> tuple[Array, Array, Array]:
