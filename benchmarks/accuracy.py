@@ -22,9 +22,7 @@ LIMIT = 4.5
 
 
 def row(name, posterior, repeats):
-    fits = [
-        buffon.sample(posterior.logp, posterior.init, bounds=posterior.bounds, rng=k) for k in range(repeats)
-    ]
+    fits = [buffon.sample(posterior.logp, posterior.init, bounds=posterior.bounds, rng=k) for k in range(repeats)]
     worst = [max(map(abs, errors_off(posterior, fit).values())) for fit in fits]
     alarms = sum(bool(fit.warnings) for fit in fits)
     verdict = "yes" if all(off < LIMIT for off in worst) and not alarms else "**no**"
@@ -41,13 +39,7 @@ def main():
     print_machine()
     models = {name: posteriors.load(name) for name in options.models}
     print_table(
-        [
-            "model",
-            *(f"rng {k}" for k in range(options.repeats)),
-            "runs that warned",
-            "most evaluations",
-            "right",
-        ],
+        ["model", *(f"rng {k}" for k in range(options.repeats)), "runs that warned", "most evaluations", "right"],
         (row(name, posterior, options.repeats) for name, posterior in models.items() if posterior.reference),
     )
 

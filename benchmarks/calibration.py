@@ -78,8 +78,7 @@ def ranks(model, rng, ess):
     pairs = [(fit.draws[name], value) for name, value in truth.items()]
     pairs.append((fit.stats["lp"], model.logp(truth, data)))
     below, up_to = (
-        np.hstack([test(x, value).mean(axis=(0, 1)) for x, value in pairs])
-        for test in (np.less, np.less_equal)
+        np.hstack([test(x, value).mean(axis=(0, 1)) for x, value in pairs]) for test in (np.less, np.less_equal)
     )
     return rng.uniform(below, up_to), bool(fit.warnings)
 
@@ -91,14 +90,7 @@ def row(name, repeats, ess):
     tests = [stats.kstest(column, "uniform").pvalue for column in (*found.T, *np.abs(2 * found.T - 1))]
     chance = min(len(tests) * min(tests), 1)
     covered = np.mean(np.abs(found - 0.5) < 0.45)
-    return [
-        name,
-        str(repeats),
-        str(sum(warned)),
-        f"{covered:.1%}",
-        f"{chance:.2g}",
-        "yes" if chance > LEVEL else "no",
-    ]
+    return [name, str(repeats), str(sum(warned)), f"{covered:.1%}", f"{chance:.2g}", "yes" if chance > LEVEL else "no"]
 
 
 def main():

@@ -12,16 +12,7 @@ import math
 import shutil
 
 from classic_sides.problems import HUMPS_MEAN, PUMPS_MEANS
-from harness import (
-    CORES,
-    add_choices,
-    against_target,
-    check_answer,
-    figure,
-    in_new_process,
-    print_machine,
-    print_table,
-)
+from harness import CORES, add_choices, against_target, check_answer, figure, in_new_process, print_machine, print_table
 
 
 def run(side, function, *arguments):
@@ -33,12 +24,7 @@ def compare(work, figures, unit, target):
     ours, peers = figures["buffon"], {side: value for side, value in figures.items() if side != "buffon"}
     ratio = min(peers.values()) / ours if unit == "s" else ours / max(peers.values())
     listed = "; ".join(f"{side} {figure(value, unit)}" for side, value in peers.items())
-    return [
-        work,
-        figure(ours, unit),
-        listed,
-        *against_target(ratio, target),
-    ]
+    return [work, figure(ours, unit), listed, *against_target(ratio, target)]
 
 
 def darts():

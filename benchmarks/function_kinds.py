@@ -31,11 +31,7 @@ def series(size):
 
 def in_both(formula, example):
     """For a formula that differs only in its modules."""
-    return (
-        (lambda x: formula(x, np, special, stats)),
-        (lambda x: formula(x, jnp, jsp.special, jsp.stats)),
-        example,
-    )
+    return ((lambda x: formula(x, np, special, stats)), (lambda x: formula(x, jnp, jsp.special, jsp.stats)), example)
 
 
 @kind(60, 10_000)
@@ -102,9 +98,7 @@ def math_module(size):
 
 @kind(1, 1000)
 def two_humps(size):
-    return in_both(
-        lambda x, xp, *_: xp.sum(xp.log(xp.exp(-(x**2)) + xp.exp(-3 * (x - 2) ** 2))), np.ones(size)
-    )
+    return in_both(lambda x, xp, *_: xp.sum(xp.log(xp.exp(-(x**2)) + xp.exp(-3 * (x - 2) ** 2))), np.ones(size))
 
 
 @kind(60, 10_000)
@@ -160,9 +154,7 @@ def densities(size):
     counts = np.random.default_rng(0).poisson(4, size)
 
     def formula(x, xp, _, stats):
-        prior = (
-            stats.norm.logpdf(x[0], 0, 3) + stats.cauchy.logpdf(x[1]) + stats.gamma.logpdf(x[2], 2, scale=2)
-        )
+        prior = stats.norm.logpdf(x[0], 0, 3) + stats.cauchy.logpdf(x[1]) + stats.gamma.logpdf(x[2], 2, scale=2)
         return prior + stats.poisson.logpmf(counts, x[2]).sum() + stats.t.logpdf(y, 5, x[0] * t, x[1]).sum()
 
     return in_both(formula, np.array([0.1, 1, 4]))

@@ -55,9 +55,7 @@ def measure(name, size, clock):
     points = example + 0.05 * np.random.default_rng(0).normal(size=(count, *example.shape))
     compiled, times = buffon.compile(plain, example, compile=True), []
     for ours, theirs in ((compiled, jaxed), (compiled.gradient, jax.grad(jaxed))):
-        seconds, results = zip(
-            fastest(lambda ours=ours: ours(points), clock), with_jax(theirs, points, clock)
-        )
+        seconds, results = zip(fastest(lambda ours=ours: ours(points), clock), with_jax(theirs, points, clock))
         np.testing.assert_allclose(*results, rtol=1e-7, atol=1e-9 * np.abs(results[0]).max(), err_msg=name)
         times += [each / count for each in seconds]
     return times
@@ -78,20 +76,10 @@ def rows(names, clock):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add_choices(parser, "kinds", KINDS, "kinds")
-    parser.add_argument(
-        "--cpu-time", action="store_true", help="sum the time of all threads, for a busy machine"
-    )
+    parser.add_argument("--cpu-time", action="store_true", help="sum the time of all threads, for a busy machine")
     arguments = parser.parse_args()
     print_machine("jax")
-    header = [
-        "kind",
-        "size",
-        "value, µs",
-        "gradient, µs",
-        "JAX / value",
-        "JAX / gradient",
-        "gradient / value",
-    ]
+    header = ["kind", "size", "value, µs", "gradient, µs", "JAX / value", "JAX / gradient", "gradient / value"]
     print_table(header, rows(arguments.kinds, time.process_time if arguments.cpu_time else time.perf_counter))
 
 

@@ -72,11 +72,7 @@ def qmc_quad(problem, points, rng, replicates=8):
     inside = (lambda x: np.clip(x, 2.0**-33, 1 - 2.0**-33)) if problem.is_normal else (lambda x: x)
     with np.errstate(divide="ignore"):
         return integrate.qmc_quad(
-            lambda x: problem.on_cube(inside(x.T)),
-            *ends,
-            n_estimates=replicates,
-            n_points=points,
-            qrng=engine,
+            lambda x: problem.on_cube(inside(x.T)), *ends, n_estimates=replicates, n_points=points, qrng=engine
         )
 
 

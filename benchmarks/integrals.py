@@ -12,14 +12,7 @@ import time
 import warnings
 
 import numpy as np
-from harness import (
-    add_choices,
-    against_target,
-    check_answer,
-    figure,
-    print_machine,
-    print_table,
-)
+from harness import add_choices, against_target, check_answer, figure, print_machine, print_table
 from integral_peers import by_qmc_quad, by_qmcpy, by_scipy_sobol, by_vegas, qmc_quad, vegas_integrator
 from integrands import FIXED, GENZ, genz
 from scipy import stats
@@ -117,12 +110,7 @@ def _against_best_peer(title, count, ours, theirs, unit, target):
         best = min(peers, key=peers.get)
         ratios.append(peers[best] / own)
         rows.append(
-            [
-                family,
-                figure(own, unit),
-                f"{figure(peers[best], unit)} ({best})",
-                *against_target(ratios[-1], None),
-            ]
+            [family, figure(own, unit), f"{figure(peers[best], unit)} ({best})", *against_target(ratios[-1], None)]
         )
     rows.append(["geometric mean", "", "", *against_target(geometric_mean(ratios), target)])
     print_table([title, "buffon", "best peer", *RATIO], rows)

@@ -57,11 +57,7 @@ def discontinuous(x, a, u):
 def _corner_peak_integral(a, u):
     """The closed form cancels badly. This is a gamma mean, by the trapezium rule in the log."""
     t = np.exp(np.arange(-25, 6, 0.05))
-    return (
-        0.05
-        * np.sum(t * np.exp(-t) * np.prod(-np.expm1(-np.outer(t, a)) / a, axis=1))
-        / math.factorial(len(a))
-    )
+    return 0.05 * np.sum(t * np.exp(-t) * np.prod(-np.expm1(-np.outer(t, a)) / a, axis=1)) / math.factorial(len(a))
 
 
 # Genz's (1984) families: the integrand, the sum of `a` in 10 dimensions, and the integral.
@@ -71,11 +67,7 @@ GENZ = {
         9.0,
         lambda a, u: np.cos(2 * np.pi * u[0] + a.sum() / 2) * np.prod(np.sinc(a / 2 / np.pi)),
     ),
-    "product peak": (
-        product_peak,
-        7.25,
-        lambda a, u: np.prod(a * (np.arctan(a * (1 - u)) + np.arctan(a * u))),
-    ),
+    "product peak": (product_peak, 7.25, lambda a, u: np.prod(a * (np.arctan(a * (1 - u)) + np.arctan(a * u)))),
     "corner peak": (corner_peak, 1.85, _corner_peak_integral),
     "Gaussian": (
         gaussian,

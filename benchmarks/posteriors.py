@@ -47,9 +47,7 @@ def describe(result, ours, ess, scale=1):
     notes = [f"projected from an ESS of {result['ess']:.0f}"] if result["ess"] < 0.8 * ess else []
     gap = max(
         abs(mean - our_mean) / math.hypot(error, our_error)
-        for mean, error, our_mean, our_error in zip(
-            result["mean"], result["stderr"], ours["mean"], ours["stderr"]
-        )
+        for mean, error, our_mean, our_error in zip(result["mean"], result["stderr"], ours["mean"], ours["stderr"])
     )
     if not gap < 5:
         notes.append(f"**a mean is {gap:.1f} standard errors from ours**")
@@ -89,11 +87,7 @@ def cold(options):
         # A peer is stopped once it is too late to be the first, so the likeliest to win goes first.
         for name in sorted(options.peers, key=lambda name: name != likeliest_first(model)):
             side, *setting = PEERS[name]
-            if (
-                side == "nutpie"
-                and not times.keys() & {"nutpie", "nutpie_low_rank"}
-                and "rate" not in options.rows
-            ):
+            if side == "nutpie" and not times.keys() & {"nutpie", "nutpie_low_rank"} and "rate" not in options.rows:
                 run(side, "fill_cache", model, data_file(model))
             limit = min([LONGEST_PROCESS, *times.values()])
             result, times[name], _ = run(side, "defaults", model, data_file(model), *setting, limit=limit)
@@ -144,9 +138,7 @@ def main():
     add_choices(parser, "--models", MODELS + BLACK_BOXES, "models")
     add_choices(parser, "--peers", PEERS, "peers for rate and cold")
     add_choices(parser, "--moves", MOVES, "emcee's moves for calls")
-    parser.add_argument(
-        "--ess", type=int, default=10_000, help="the smallest bulk ESS that each side runs to"
-    )
+    parser.add_argument("--ess", type=int, default=10_000, help="the smallest bulk ESS that each side runs to")
     parser.add_argument(
         "--cap", type=float, default=8, help="seconds of drawing after which a peer's rate is projected"
     )

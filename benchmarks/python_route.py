@@ -56,22 +56,13 @@ def overhead_cases():
             chains(buffon.sample, number, ONE, vectorized=True),
             lambda: number(batch),
         ),
-        "gibbs, kernels": (
-            chains(buffon.gibbs, dict.fromkeys(NAMED, walk), NAMED, logp=named),
-            lambda: named(NAMED),
-        ),
+        "gibbs, kernels": (chains(buffon.gibbs, dict.fromkeys(NAMED, walk), NAMED, logp=named), lambda: named(NAMED)),
         "gibbs, conditionals": (
             chains(buffon.gibbs, dict.fromkeys(pair, conditional), pair),
             lambda: conditional(pair, RNG),
         ),
-        "gibbs, coordinates": (
-            chains(buffon.gibbs, coordinate, VECTOR[:2]),
-            lambda: coordinate(VECTOR, 0, RNG),
-        ),
-        "integrate": (
-            lambda n: buffon.integrate(vector, [(0, 1)] * 5, n=n, **PYTHON),
-            lambda: vector(VECTOR),
-        ),
+        "gibbs, coordinates": (chains(buffon.gibbs, coordinate, VECTOR[:2]), lambda: coordinate(VECTOR, 0, RNG)),
+        "integrate": (lambda n: buffon.integrate(vector, [(0, 1)] * 5, n=n, **PYTHON), lambda: vector(VECTOR)),
         "importance": (lambda n: buffon.importance(number, stats.norm(), n=n, **PYTHON), lambda: number(ONE)),
         "simulate": (lambda n: buffon.simulate(experiment, n=n, **PYTHON), lambda: experiment(RNG)),
     }
@@ -88,9 +79,7 @@ def overhead():
         (short, few), (long, many) = (best_of(3, lambda n=n, run=run: run(n)) for n in (CALLS // 8, CALLS))
         own, empty = (min(timeit.repeat(f, number=2000, repeat=9)) / 2000 for f in (bare, lambda: None))
         each = (long - short) / (many - few) * (16 if "vectorized" in name else 1)
-        print(
-            f"{name:36} {(each - own + empty) * 1e6:5.2f} µs beyond the function's {(own - empty) * 1e6:.2f}"
-        )
+        print(f"{name:36} {(each - own + empty) * 1e6:5.2f} µs beyond the function's {(own - empty) * 1e6:.2f}")
 
 
 def busy(x):

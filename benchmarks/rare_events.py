@@ -108,9 +108,7 @@ def main():
         g, dist, above, _ = EVENTS[name]
         return buffon.probability(g, dist, above=above, n=options.n, rtol=options.rtol, rng=rng, threads=1)
 
-    print(
-        "| problem | exact | covered | silent misses | flagged | bias | error | calls | most | method | ms |"
-    )
+    print("| problem | exact | covered | silent misses | flagged | bias | error | calls | most | method | ms |")
     print("| --- " * 11 + "|")
     for name in options.names:
         start = time.process_time()

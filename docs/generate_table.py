@@ -28,9 +28,7 @@ def names_by_place():
 
 
 def current_page():
-    rows = [
-        f"| `{place}` | {', '.join(sorted(names))} |\n" for place, names in sorted(names_by_place().items())
-    ]
+    rows = [f"| `{place}` | {', '.join(sorted(names))} |\n" for place, names in sorted(names_by_place().items())]
     text = "".join(["| in | compiled |\n| --- | --- |\n", *rows])
     return TABLE.sub(lambda _: text, PAGE.read_text(encoding="utf-8"))
 

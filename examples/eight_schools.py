@@ -25,17 +25,13 @@ def logp(p):
 
 
 def run_chains():
-    return buffon.sample(
-        logp, {"mu": 0.0, "tau": 1.0, "theta": np.zeros(8)}, bounds={"tau": (0, None)}, rng=1
-    )
+    return buffon.sample(logp, {"mu": 0.0, "tau": 1.0, "theta": np.zeros(8)}, bounds={"tau": (0, None)}, rng=1)
 
 
 def exact_mean(h):
     """Of a function of τ, on a grid: μ and θ integrate out."""
     taus = np.arange(0.025, 100, 0.05)
-    likelihoods = [
-        stats.multivariate_normal.pdf(EFFECTS, cov=np.diag(ERRORS**2 + tau**2) + 25) for tau in taus
-    ]
+    likelihoods = [stats.multivariate_normal.pdf(EFFECTS, cov=np.diag(ERRORS**2 + tau**2) + 25) for tau in taus]
     return np.average(h(taus), weights=likelihoods * stats.cauchy.pdf(taus, 0, 5))
 
 

@@ -41,9 +41,7 @@ def solve(show=lambda draws: None):
     fit = run_chain()
     show(fit.draws)
     shares = {"direct draws": direct, "Metropolis": fit.expect(lambda k: k == STATES)}
-    rows = [
-        Row(f"P({k})", name, entry(share, k), TARGET[k]) for name, share in shares.items() for k in STATES
-    ]
+    rows = [Row(f"P({k})", name, entry(share, k), TARGET[k]) for name, share in shares.items() for k in STATES]
     return rows, {"five_weights_density": fit.plot}
 
 

@@ -31,9 +31,7 @@ def assert_follows(draws, distribution, label=""):
     expected = len(draws) * np.diff(below, prepend=0, append=1)
     assert stats.chisquare(counts, expected).pvalue > LEVEL, f"{label}: chi-square"
     steps = np.arange(0, len(draws), 100)  # the distance at a subset of the draws is a lower bound
-    distance = np.abs(
-        np.searchsorted(draws, draws[steps], "right") / len(draws) - distribution.cdf(draws[steps])
-    )
+    distance = np.abs(np.searchsorted(draws, draws[steps], "right") / len(draws) - distribution.cdf(draws[steps]))
     assert stats.kstwobign.sf(distance.max() * len(draws) ** 0.5) > LEVEL, f"{label}: Kolmogorov-Smirnov"
 
 

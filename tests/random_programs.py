@@ -18,10 +18,7 @@ _START = """\
 a, b, c, i, j, p = x[0], x[1] * 0.7, 0.4, int(abs(x[2]) * 2.7), 1, x[3] > 0.1
 u, v, g, h = x * 0.9, np.zeros(4), np.cos(DATA * x[1]), np.ones(20)
 m, items = np.outer(DATA[:5], x), [a, 0.3]"""
-_TOTAL = (
-    "(a + 2 * b + 3 * c + i + 2 * j + p + sum(items)"
-    " + (u + 2 * v) @ DATA[:4] + (g + 2 * h + m.ravel()) @ DATA)"
-)
+_TOTAL = "(a + 2 * b + 3 * c + i + 2 * j + p + sum(items) + (u + 2 * v) @ DATA[:4] + (g + 2 * h + m.ravel()) @ DATA)"
 _HELPERS = """
 def bump(array, k, value):
     if value > 0.61:
@@ -189,8 +186,7 @@ def assert_same_slopes(function, gradients, points):
     """Along one direction, wherever central differences at two steps agree."""
     direction = np.array([0.7, -0.4, 0.5, 0.9])
     coarse, fine = (
-        np.array([function(x + step * direction) - function(x - step * direction) for x in points])
-        / (2 * step)
+        np.array([function(x + step * direction) - function(x - step * direction) for x in points]) / (2 * step)
         for step in (1e-5, 1e-6)
     )
     smooth = np.abs(coarse - fine) < 1e-6 * (1 + np.abs(fine))

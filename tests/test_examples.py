@@ -92,9 +92,7 @@ def test_hastings_ratio_without_its_half_would_show(example):
 
 def test_uniform_density_upside_down_would_show_in_the_integral_only(example):
     script = example("small_humps")
-    draws = buffon.importance(
-        script.logp, (lambda rng: rng.uniform(0, 4), lambda x: np.log(4)), n=10**5, rng=1
-    )
+    draws = buffon.importance(script.logp, (lambda rng: rng.uniform(0, 4), lambda x: np.log(4)), n=10**5, rng=1)
     assert_estimates(draws.expect(), script.MEAN, max_stderr=0.004)
     assert_caught(draws.evidence, truth=script.INTEGRAL, mistaken=script.INTEGRAL / 16, max_stderr=0.001)
 
@@ -112,9 +110,7 @@ def test_histogram_that_ignores_the_weights_would_show(example):
     def distance_from_target(draws):
         bars = draws.plot().patches
         plt.close()
-        centres, heights, widths = np.transpose(
-            [(b.get_center()[0], b.get_height(), b.get_width()) for b in bars]
-        )
+        centres, heights, widths = np.transpose([(b.get_center()[0], b.get_height(), b.get_width()) for b in bars])
         return np.abs(heights - np.exp(script.logp(centres)) / script.INTEGRAL) @ widths
 
     draws = buffon.importance(script.logp, stats.uniform(0, 4), n=10**5, rng=1)

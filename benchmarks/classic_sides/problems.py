@@ -26,6 +26,4 @@ def pumps_answer(draws):
     from buffon.diagnostics import ess, mcse
 
     means = {name: [float(draws[name].mean()), float(mcse(draws[name]))] for name in PUMPS_MEANS}
-    return means | {
-        "ess": min(float(ess(values.reshape(*values.shape[:2], -1)).min()) for values in draws.values())
-    }
+    return means | {"ess": min(float(ess(values.reshape(*values.shape[:2], -1)).min()) for values in draws.values())}

@@ -53,10 +53,5 @@ def pumps(chains, draws):
                 (folder / name).write_text(text)
         seconds, _ = best_time(lambda: run_all(folders, "timed.cmd"), budget=2)
         run_all(folders, "written.cmd")
-        kept = np.array(
-            [np.loadtxt(folder / "CODAchain1.txt", usecols=1).reshape(-1, draws).T for folder in folders]
-        )
-    return {
-        "seconds": seconds,
-        **pumps_answer({"alpha": kept[..., 0], "beta": kept[..., 1], "theta": kept[..., 2:]}),
-    }
+        kept = np.array([np.loadtxt(folder / "CODAchain1.txt", usecols=1).reshape(-1, draws).T for folder in folders])
+    return {"seconds": seconds, **pumps_answer({"alpha": kept[..., 0], "beta": kept[..., 1], "theta": kept[..., 2:]})}

@@ -22,12 +22,7 @@ def student(x, df):
 
 def eight_schools(data):
     def logp(z, mu, tau):
-        return (
-            normal(z, 1)
-            + normal(mu, 5)
-            + student(tau / 5, 1)
-            + normal((data.y - mu - tau * z) / data.sigma, 1)
-        )
+        return normal(z, 1) + normal(mu, 5) + student(tau / 5, 1) + normal((data.y - mu - tau * z) / data.sigma, 1)
 
     return logp, {"z": data.J, "mu": (), "tau": ()}
 
@@ -75,10 +70,7 @@ def sampler(model, path, *, warmup, batch, dense):
     def warm_up(key):
         first, rest = jax.random.split(key)
         adaptation = blackjax.window_adaptation(
-            blackjax.nuts,
-            density,
-            is_mass_matrix_diagonal=not dense,
-            adaptation_info_fn=get_filter_adapt_info_fn(),
+            blackjax.nuts, density, is_mass_matrix_diagonal=not dense, adaptation_info_fn=get_filter_adapt_info_fn()
         )
         (state, tuned), _ = adaptation.run(first, start, warmup)
         return state, tuned, rest

@@ -37,9 +37,7 @@ def ensemble(name, move, seed, *, ess, cap, per_call):
     cost = walkers * thin * len(kept) if per_call else cap + time.perf_counter() - end
     after = {share: draws[:, round(share * len(kept)) :] for share in BURN_INS}
     choices = [
-        rated(survey(rest), ess, share * cost, (1 - share) * cost)
-        for share, rest in after.items()
-        if has_mixed(rest)
+        rated(survey(rest), ess, share * cost, (1 - share) * cost) for share, rest in after.items() if has_mixed(rest)
     ]
     return max(choices, key=lambda choice: choice["rate"], default=None)
 

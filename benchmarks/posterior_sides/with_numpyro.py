@@ -34,9 +34,7 @@ def radon(data):
 
 
 def diamonds(data):
-    mean = sample("Intercept", dist.StudentT(3, 8, 10)) + data.design @ sample(
-        "b", dist.Normal().expand([24])
-    )
+    mean = sample("Intercept", dist.StudentT(3, 8, 10)) + data.design @ sample("b", dist.Normal().expand([24]))
     sigma = sample("sigma", dist.FoldedDistribution(dist.StudentT(3, 0, 10)))
     sample("y", dist.Normal(mean, sigma), obs=data.Y)
 

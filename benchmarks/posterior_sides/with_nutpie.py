@@ -56,9 +56,7 @@ def defaults(model, path, adaptation):
 
 
 def sample_for(limit, program, **options):
-    sampler = nutpie.sample(
-        program, chains=CORES, cores=CORES, seed=1, progress_bar=False, blocking=False, **options
-    )
+    sampler = nutpie.sample(program, chains=CORES, cores=CORES, seed=1, progress_bar=False, blocking=False, **options)
     try:
         return sampler.wait(timeout=limit)
     except TimeoutError:
@@ -82,9 +80,7 @@ def measure(program, names, ess, limit, **options):
 def rate(model, path, ess, cap, adaptation):
     """A pilot run sizes the real one, and stands for it if that would not be much longer."""
     program, names = compiled(model, path)
-    nutpie.sample(
-        program, tune=5, draws=5, chains=1, progress_bar=False
-    )  # the first call imports and compiles
+    nutpie.sample(program, tune=5, draws=5, chains=1, progress_bar=False)  # the first call imports and compiles
     pilot = measure(program, names, ess, 2 * cap, adaptation=adaptation, draws=PILOT_DRAWS)
     growth = min(ess / pilot["ess"], cap / pilot["drawing"]) if pilot else 0
     if growth < 1.5:

@@ -20,9 +20,7 @@ def around(example, spread, count=9):
     rng = np.random.default_rng(0)
 
     def moved(leaf):
-        steps = (
-            np.arange(count) if isinstance(leaf, int) else spread * rng.normal(size=(count, *np.shape(leaf)))
-        )
+        steps = np.arange(count) if isinstance(leaf, int) else spread * rng.normal(size=(count, *np.shape(leaf)))
         return leaf + steps
 
     return map_leaves(moved, example)

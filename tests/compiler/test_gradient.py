@@ -132,12 +132,8 @@ def test_factorisations(size):
 
     def function(x):
         general = np.tensordot(x, directions, 1) + np.eye(size)[::-1] * 3
-        low = np.linalg.cholesky(
-            general[::-1] + size * np.eye(size)
-        )  # not symmetric: only one triangle counts
-        solved = np.linalg.solve(general, sides * x[0]) + linalg.solve_triangular(
-            low, sides + x[1], lower=True
-        )
+        low = np.linalg.cholesky(general[::-1] + size * np.eye(size))  # not symmetric: only one triangle counts
+        solved = np.linalg.solve(general, sides * x[0]) + linalg.solve_triangular(low, sides + x[1], lower=True)
         return np.sum(solved**2) + np.linalg.slogdet(general)[1] + np.sum(low * directions[0])
 
     assert_gradient(function, rng.normal(size=(3, 3)) / 2)
@@ -149,9 +145,7 @@ def test_broadcasting_and_transposing():
     def function(x):
         block = x.reshape(2, 3, 4)
         turned = block.transpose(2, 1, 0) / x[0] + block[:, :1, :].T * block.sum(axis=(0, 2))[:, None]
-        return (
-            np.sum(turned * weights) + special.logsumexp(block.max(axis=1) * x[1]) + block.T.sum(axis=1).var()
-        )
+        return np.sum(turned * weights) + special.logsumexp(block.max(axis=1) * x[1]) + block.T.sum(axis=1).var()
 
     assert_gradient(function, np.random.default_rng(4).normal(2, 0.5, (2, 24)))
 

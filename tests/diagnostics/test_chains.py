@@ -82,8 +82,7 @@ def test_a_goal_is_judged_closely():
 
 
 @pytest.mark.parametrize(
-    ("phi", "chains", "draws"),
-    [(0, 1, 1000), (0.9, 1, 10_000), (0.9, 4, 2000), (-0.9, 16, 1000), (0.9, 64, 500)],
+    ("phi", "chains", "draws"), [(0, 1, 1000), (0.9, 1, 10_000), (0.9, 4, 2000), (-0.9, 16, 1000), (0.9, 64, 500)]
 )
 def test_no_false_alarm_on_one_parameter(phi, chains, draws):
     assert [check_chains(ar1(phi, chains, draws, rng=seed)).warnings for seed in range(40)] == [[]] * 40

@@ -35,11 +35,7 @@ OWN = [
     ("integrate", {"f": lambda x: None}, "f must return a number.*None"),
     ("importance", {"logp": lambda x: 1j * x}, "logp must return real numbers"),
     ("integrate", {"f": lambda x: np.ones(1 + (x > 0.5))}, "f must return a value of shape"),
-    (
-        "integrate",
-        {"f": lambda x: float(repr(float(x))), "compile": True},
-        "compile=True, but f .*line.*'auto'",
-    ),
+    ("integrate", {"f": lambda x: float(repr(float(x))), "compile": True}, "compile=True, but f .*line.*'auto'"),
     ("integrate", {"f": lambda x: np.ones(3), "vectorized": True}, "vectorized=True, f must return .* each"),
     ("integrate", {"bounds": (0, np.nan)}, r"bounds must not hold NaN; got \(0, nan\). Use"),
     ("integrate", {"bounds": (0, None)}, r"bounds must be .*np.inf for no limit; got \(0, None\)"),

@@ -14,13 +14,7 @@ COV = np.array([[2.0, 0.6], [0.6, 1.0]])
 
 
 def test_quantile_maps_of_lists_dicts_and_multivariate_normals():
-    listed = [
-        stats.norm(1, 2),
-        stats.expon(scale=3),
-        stats.norm(-1),
-        stats.weibull_min(2),
-        stats.randint(1, 7),
-    ]
+    listed = [stats.norm(1, 2), stats.expon(scale=3), stats.norm(-1), stats.weibull_min(2), stats.randint(1, 7)]
     dist = {"listed": listed, "pair": stats.multivariate_normal([1, 2], COV), "coin": stats.bernoulli(0.3)}
 
     def h(x):
@@ -40,9 +34,7 @@ def test_a_distribution_without_quantiles_is_sampled_plainly_or_refused():
 
 @pytest.mark.parametrize("method", ["auto", "mc"])
 def test_complex_values_even_if_the_first_is_real(method):
-    estimate = buffon.integrate(
-        lambda x: cmath.exp(1j * x) if x < 0.5 else 0, (0, 1), n=4096, method=method, rng=1
-    )
+    estimate = buffon.integrate(lambda x: cmath.exp(1j * x) if x < 0.5 else 0, (0, 1), n=4096, method=method, rng=1)
     truth = (cmath.exp(0.5j) - 1) / 1j
     assert_estimates(estimate, truth, max_stderr=0.01)
     low, high = estimate.interval(0.9999)
@@ -54,16 +46,12 @@ def test_complex_arrays_meet_the_tolerance_in_modulus():
     assert_estimates(estimate, [2j, 2j / 3], max_stderr=1.01e-3 * np.array([2, 2 / 3]))
 
 
-@pytest.mark.parametrize(
-    ("method", "sharpness"), [("auto", 1e6), ("vegas", 1e4), ("qmc", 100.0), ("mc", 100.0)]
-)
+@pytest.mark.parametrize(("method", "sharpness"), [("auto", 1e6), ("vegas", 1e4), ("qmc", 100.0), ("mc", 100.0)])
 def test_logs_of_integrands_that_underflow(method, sharpness):
     def log_f(x, sharpness):
         return -1e4 - sharpness * np.sum((x - 1) ** 2)
 
-    estimate = buffon.integrate(
-        log_f, [(0, 3)] * 2, args=(sharpness,), log=True, method=method, rtol=0.01, rng=1
-    )
+    estimate = buffon.integrate(log_f, [(0, 3)] * 2, args=(sharpness,), log=True, method=method, rtol=0.01, rng=1)
     assert_estimates(estimate, -1e4 + math.log(math.pi / sharpness), max_stderr=0.0101)
 
 
@@ -83,13 +71,7 @@ def test_covariance_between_entries(method, rtol):
 @pytest.mark.parametrize("compile", [True, False])
 def test_antithetic_experiments(compile):
     def f(rng):
-        return (
-            rng.random()
-            + rng.integers(3, 9)
-            + rng.normal(1, 2)
-            + 0.1 * rng.exponential(2)
-            + 0.01 * rng.poisson(3)
-        )
+        return rng.random() + rng.integers(3, 9) + rng.normal(1, 2) + 0.1 * rng.exponential(2) + 0.01 * rng.poisson(3)
 
     estimate = buffon.simulate(f, n=4000, antithetic=True, rng=1, compile=compile)
     assert_estimates(estimate, 7.23, max_stderr=0.003)  # single experiments have 0.04

@@ -80,17 +80,13 @@ def test_cauchy_prior():
 
 
 def test_likelihood_of_zero_or_one():
-    draws = buffon.importance(
-        lambda x: normal(x) - LOG_ROOT_TWO_PI + np.log(x > 1), stats.norm(), n=10**6, rng=1
-    )
+    draws = buffon.importance(lambda x: normal(x) - LOG_ROOT_TWO_PI + np.log(x > 1), stats.norm(), n=10**6, rng=1)
     assert_estimates(draws.log_evidence, -1.841022, max_stderr=0.003)
     assert_estimates(draws.expect(), 1.525135, max_stderr=0.002)
 
 
 def test_constant_in_the_density_moves_only_the_evidence():
-    near, far = (
-        buffon.importance(lambda x, c: normal(x) + c, stats.t(4), args=(c,), rng=1) for c in (0, -1e4)
-    )
+    near, far = (buffon.importance(lambda x, c: normal(x) + c, stats.t(4), args=(c,), rng=1) for c in (0, -1e4))
     np.testing.assert_allclose(far.weights, near.weights, atol=1e-13)
     assert far.log_evidence.value - near.log_evidence.value == pytest.approx(-1e4, abs=1e-8)
 
@@ -116,15 +112,10 @@ def test_run_to_an_ess():
 
 @pytest.mark.parametrize(
     ("limit", "message"),
-    [
-        ({"max_evals": 1000}, "max_evals=1,000 ended"),
-        ({"n": 10**6, "max_seconds": 1e-9}, "max_seconds=1e-09 ended"),
-    ],
+    [({"max_evals": 1000}, "max_evals=1,000 ended"), ({"n": 10**6, "max_seconds": 1e-9}, "max_seconds=1e-09 ended")],
 )
 def test_limit_keeps_what_was_drawn(limit, message):
     with pytest.warns(ReliabilityWarning, match=message):
         draws = buffon.importance(normal, stats.t(4), rng=1, **limit)
     assert len(draws.samples) == draws.n_evals <= 1000
-    np.testing.assert_allclose(
-        draws.log_weights, normal(draws.samples) - stats.t(4).logpdf(draws.samples), atol=1e-12
-    )
+    np.testing.assert_allclose(draws.log_weights, normal(draws.samples) - stats.t(4).logpdf(draws.samples), atol=1e-12)

@@ -87,21 +87,13 @@ def test_a_large_run_of_vegas_wastes_little_on_the_tails_of_a_peak():
 
 
 def test_a_thousand_dimensions():
-    estimate = buffon.integrate(
-        lambda x: np.sum(x * x), [UNIT] * 1200, n=2**14, method="qmc", rng=1, compile=True
-    )
+    estimate = buffon.integrate(lambda x: np.sum(x * x), [UNIT] * 1200, n=2**14, method="qmc", rng=1, compile=True)
     assert_estimates(estimate, 400, max_stderr=0.002)  # plain sampling has 0.08
 
 
 @pytest.mark.parametrize(
     ("centre", "width", "bounds"),
-    [
-        (1e4, 1.0, LINE),
-        (0.0, 1e-7, LINE),
-        (3.0, 1e8, LINE),
-        (1e5, 10.0, (5, np.inf)),
-        (-50.0, 0.1, (-np.inf, 2)),
-    ],
+    [(1e4, 1.0, LINE), (0.0, 1e-7, LINE), (3.0, 1e8, LINE), (1e5, 10.0, (5, np.inf)), (-50.0, 0.1, (-np.inf, 2))],
 )
 def test_finds_peaks_of_any_place_and_width(centre, width, bounds):
     assert_estimates(buffon.integrate(bell, bounds, args=(centre, width), rng=1), 1, max_stderr=1.01e-3)
@@ -213,9 +205,7 @@ def test_a_reused_program_gives_todays_constant():
 
 def assert_covers(estimates, truths):
     """At 95%, 240 intervals cover under 90% about once in 1,000 times."""
-    covered = [
-        np.less_equal(*np.abs([e.value - t, e.interval()[1] - e.value])) for e, t in zip(estimates, truths)
-    ]
+    covered = [np.less_equal(*np.abs([e.value - t, e.interval()[1] - e.value])) for e, t in zip(estimates, truths)]
     assert np.mean(covered) > 0.9
 
 
@@ -223,11 +213,7 @@ def singular_and_stepped_runs():
     rng, runs = np.random.default_rng(1), []
     for step, exponent in zip(rng.uniform(0.2, 1, 240), np.tile([-0.4, 0, 1], 80)):
         estimate = buffon.integrate(
-            lambda x, step, exponent: (x < step) * x**exponent,
-            UNIT,
-            args=(step, exponent),
-            rng=rng,
-            threads=1,
+            lambda x, step, exponent: (x < step) * x**exponent, UNIT, args=(step, exponent), rng=rng, threads=1
         )
         runs.append((estimate, step ** (1 + exponent) / (1 + exponent)))
     return zip(*runs)

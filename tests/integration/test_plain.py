@@ -42,10 +42,7 @@ def test_each_route(route):
     wrap, options, compiled = ROUTES[route]
     options = {"n": 5001, "args": (3,), **options}
     power = wrap(lambda x, k: x**k)
-    estimates = [
-        integrate(power, (0, 2), **options),
-        expect(power, stats.uniform(0, 16 ** (1 / 3)), **options),
-    ]
+    estimates = [integrate(power, (0, 2), **options), expect(power, stats.uniform(0, 16 ** (1 / 3)), **options)]
     if "vectorized" not in options:
         estimates.append(buffon.simulate(wrap(lambda rng, k: 1 + rng.poisson(k)), rng=1, **options))
     for estimate in estimates:
@@ -124,9 +121,7 @@ def test_entries_of_any_size():
     estimate = integrate(lambda x: (x, 1e40 * x, 1e-200 * x, 1e200 * x, 0, 1), (0, 1))
     assert estimate.value[4:].tolist() == [0, 1] and not estimate.stderr[4:].any()
     units = np.array([1, 1e40, 1e-200, 1e200])
-    assert_estimates(
-        buffon.Estimate(estimate.value[:4] / units, estimate.stderr[:4] / units), 0.5, max_stderr=6e-4
-    )
+    assert_estimates(buffon.Estimate(estimate.value[:4] / units, estimate.stderr[:4] / units), 0.5, max_stderr=6e-4)
     np.testing.assert_allclose(estimate.stderr[:4] / units, (12 * estimate.n_evals) ** -0.5, rtol=0.01)
 
 

@@ -97,8 +97,7 @@ def test_python_routes_with_args_count_their_calls(route):
 
 def test_n_is_the_number_of_calls_and_threads_change_no_bit():
     one, three = (
-        buffon.probability(total, normals(4), above=12, n=50_001, rng=2, threads=threads)
-        for threads in (1, 3)
+        buffon.probability(total, normals(4), above=12, n=50_001, rng=2, threads=threads) for threads in (1, 3)
     )
     assert (one.value, one.stderr, one.n_evals) == (three.value, three.stderr, 50_001)
     assert_estimates(one, tail(6), max_stderr=0.05 * tail(6))

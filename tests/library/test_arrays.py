@@ -98,12 +98,7 @@ def test_statistics():
         lambda a: np.ptp(a, axis=0),
         lambda a: np.cov(a) + np.cov(a[0], bias=True),
         lambda a: np.corrcoef(a[:, :2], known[:, 0], rowvar=False),
-        lambda a: [
-            np.allclose(a, a + 1e-9),
-            np.allclose(a, 1),
-            np.array_equal(a, a),
-            np.array_equal(a, a[0]),
-        ],
+        lambda a: [np.allclose(a, a + 1e-9), np.allclose(a, 1), np.array_equal(a, a), np.array_equal(a, a[0])],
         lambda a: np.sum(a, 0, where=a > 0, initial=2) + a.max(0, where=known > 0, initial=-1),
         lambda a: np.mean(a, 1, where=known != 0) + np.all(a > 0, where=known > 4),
         lambda a: np.cumsum(a > 0, dtype=float),

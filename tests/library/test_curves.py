@@ -27,12 +27,8 @@ def test_differences_and_integrals():
         lambda a: [integrate.simpson(a[:, :n], x=grid[:n]) for n in (2, 3, 4, 5, 6)],
         lambda a: integrate.simpson(a, dx=0.1, axis=0),
         lambda a: integrate.cumulative_trapezoid(a, grid[:6], initial=0),
-        lambda a: np.concatenate(
-            [np.convolve(a[0], grid[:n], m) for n in (3, 4, 8) for m in ("full", "same")]
-        ),
-        lambda a: np.concatenate(
-            [np.correlate(a[0], grid[:n], m) for n in (4, 9) for m in ("valid", "same")]
-        ),
+        lambda a: np.concatenate([np.convolve(a[0], grid[:n], m) for n in (3, 4, 8) for m in ("full", "same")]),
+        lambda a: np.concatenate([np.correlate(a[0], grid[:n], m) for n in (4, 9) for m in ("valid", "same")]),
     ]
     assert_table_compiles(table, normal_points(3, 6))
 
@@ -84,16 +80,13 @@ def test_splines():
     assert_table_compiles(table, PLACES, rtol=1e-9, atol=1e-11)
 
 
-@pytest.mark.parametrize(
-    "options", [{"fill_value": "extrapolate"}, {"bounds_error": False, "fill_value": (1, 2)}]
-)
+@pytest.mark.parametrize("options", [{"fill_value": "extrapolate"}, {"bounds_error": False, "fill_value": (1, 2)}])
 def test_interp1d(options):
     kinds = ["linear", "nearest", "previous", "next", "zero", "cubic"]
     functions = [interpolate.interp1d(grid, heights, kind, **options) for kind in kinds]
     table = [lambda x, f=f: f(x) for f in (*functions, interpolate.interp1d(grid, rows, **options))]
     table += [
-        lambda x, kind=kind: interpolate.interp1d(grid[::-2], x, kind, **options)(grid)
-        for kind in ("linear", "cubic")
+        lambda x, kind=kind: interpolate.interp1d(grid[::-2], x, kind, **options)(grid) for kind in ("linear", "cubic")
     ]
     table += [lambda x: interpolate.interp1d(x, heights[:6], **options)(grid)]
     assert_table_compiles(table, PLACES, rtol=1e-10, atol=1e-12)

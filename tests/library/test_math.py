@@ -9,24 +9,7 @@ from checks import assert_compiles
 
 import buffon
 
-EDGES = [
-    0.0,
-    -0.0,
-    1e-300,
-    0.3,
-    -0.3,
-    1.0,
-    -1.0,
-    2.0,
-    2.5,
-    -2.5,
-    7.0,
-    800.0,
-    -800.0,
-    math.inf,
-    -math.inf,
-    math.nan,
-]
+EDGES = [0.0, -0.0, 1e-300, 0.3, -0.3, 1.0, -1.0, 2.0, 2.5, -2.5, 7.0, 800.0, -800.0, math.inf, -math.inf, math.nan]
 ONE = """exp exp2 expm1 log log1p log2 log10 sqrt cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh
 atanh erf erfc gamma lgamma fabs degrees radians isnan isinf isfinite floor ceil trunc"""
 TWO = "pow log fmod remainder atan2 hypot copysign isclose"
@@ -45,9 +28,7 @@ def assert_follows_python(function, points):
     good = [point for point in points if not raises(function, point)]
     compiled = assert_compiles(function, good, rtol=1e-14, atol=1e-300)
     for point in bad:
-        with pytest.raises(
-            (ValueError, OverflowError, ZeroDivisionError), match=r"math|convert|division|negative"
-        ):
+        with pytest.raises((ValueError, OverflowError, ZeroDivisionError), match=r"math|convert|division|negative"):
             compiled(np.array([*good * 20, point, *good * 20]))
 
 
@@ -68,21 +49,13 @@ def test_counting():
         n, k = int(x[0]), int(x[1])
         return np.array([math.factorial(k), math.comb(n, k), math.perm(n, k), math.gcd(n, -k)])
 
-    assert_follows_python(
-        counts, list(itertools.product([0.0, 1.0, 12.0, 50.0, -1.0], [0.0, 1.0, 8.0, -1.0]))
-    )
+    assert_follows_python(counts, list(itertools.product([0.0, 1.0, 12.0, 50.0, -1.0], [0.0, 1.0, 8.0, -1.0])))
 
 
 def test_functions_of_sequences():
     def results(x):
         cancelling = math.fsum([x[0], 1e30, -1e30])
-        sums = [
-            math.fsum(x),
-            math.fsum(v * v for v in x),
-            cancelling,
-            math.prod(x),
-            math.prod([x[0], 2], start=3),
-        ]
+        sums = [math.fsum(x), math.fsum(v * v for v in x), cancelling, math.prod(x), math.prod([x[0], 2], start=3)]
         return np.array([*sums, math.hypot(*x), math.dist(x[:2], (1, 2)), *math.modf(x[0])])
 
     assert_compiles(results, np.random.default_rng(5).normal(size=(9, 5)), rtol=1e-15, atol=0)

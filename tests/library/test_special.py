@@ -12,9 +12,7 @@ import buffon
 from buffon.library import special as ours
 
 rng = np.random.default_rng(2)
-SIZES = np.concatenate(
-    [[0, 1e-200, 1e-9, 0.5, 1, 2, 3, 20, 170, 600], rng.uniform(0, 1, 40), rng.uniform(0, 50, 60)]
-)
+SIZES = np.concatenate([[0, 1e-200, 1e-9, 0.5, 1, 2, 3, 20, 170, 600], rng.uniform(0, 1, 40), rng.uniform(0, 50, 60)])
 LINE = np.concatenate([SIZES, -SIZES, [np.nan]])
 WHOLE_LINE = np.concatenate([LINE, [np.inf, -np.inf, 1e5, -1e5, 1 - 1e-12]])
 FEW = [-2.5, -0.3, 0, 1e-5, 0.4, 1, 2, 7.3, 40, np.nan]
@@ -75,11 +73,7 @@ def test_quantiles_of_tiny_log_probabilities():
 
 def test_arrays_broadcast_through_the_iterated_functions():
     def tails(x):
-        return (
-            special.gammainc(x[:, None], [0.5, 9])
-            + special.betainc(2, x[:, None], [0.2, 0.9])
-            + special.j0(x[:2])
-        )
+        return special.gammainc(x[:, None], [0.5, 9]) + special.betainc(2, x[:, None], [0.2, 0.9]) + special.j0(x[:2])
 
     assert_compiles(tails, rng.uniform(0.1, 30, (20, 3)))
 

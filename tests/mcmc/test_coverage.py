@@ -16,9 +16,7 @@ def means_of_groups(fit, size):
 @pytest.fixture(scope="module")
 def walks():
     walk = buffon.RandomWalk(1.5)
-    return buffon.sample(
-        lambda x: -x, 1.0, bounds=(0, None), method=walk, chains=2000, warmup=300, draws=2000, rng=1
-    )
+    return buffon.sample(lambda x: -x, 1.0, bounds=(0, None), method=walk, chains=2000, warmup=300, draws=2000, rng=1)
 
 
 @pytest.mark.parametrize("chains", [1, 4])
@@ -36,10 +34,7 @@ def test_check_notices_errors_that_ignore_autocorrelation(walks):
 def test_after_gibbs(rho):
     """600 independent bivariate normals in one state."""
     sd = np.sqrt(1 - rho**2)
-    updates = {
-        "x": lambda s, rng: rng.normal(rho * s["y"], sd),
-        "y": lambda s, rng: rng.normal(rho * s["x"], sd),
-    }
+    updates = {"x": lambda s, rng: rng.normal(rho * s["y"], sd), "y": lambda s, rng: rng.normal(rho * s["x"], sd)}
     init = {"x": np.zeros(600), "y": np.zeros(600)}
     fit = buffon.gibbs(updates, init, chains=4, warmup=100, draws=1000, rng=1)
     assert_calibrated([fit.expect(lambda s: s["x"] * s["y"])], rho)

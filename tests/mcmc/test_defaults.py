@@ -28,21 +28,14 @@ def test_centred_eight_schools():
 
     def logp(p):
         groups = -np.sum(((p["theta"] - p["mu"]) / p["tau"]) ** 2) / 2 - 8 * np.log(p["tau"])
-        return (
-            groups
-            - np.sum(((y - p["theta"]) / sd) ** 2) / 2
-            - p["mu"] ** 2 / 50
-            - np.log1p(p["tau"] ** 2 / 25)
-        )
+        return groups - np.sum(((y - p["theta"]) / sd) ** 2) / 2 - p["mu"] ** 2 / 50 - np.log1p(p["tau"] ** 2 / 25)
 
     taus = np.arange(0.025, 100, 0.05)
     weights = [stats.multivariate_normal.pdf(y, cov=np.diag(sd**2 + t**2) + 25) / (25 + t**2) for t in taus]
     exact = np.average([taus, taus < 0.25], weights=weights, axis=1)
     init = {"mu": 0, "tau": 1, "theta": np.zeros(8)}
     fit = buffon.sample(logp, init, bounds={"tau": (0, None)}, rng=1)
-    assert_estimates(
-        fit.expect(lambda p: np.array([p["tau"], p["tau"] < 0.25])), exact, max_stderr=[0.06, 0.006]
-    )
+    assert_estimates(fit.expect(lambda p: np.array([p["tau"], p["tau"] < 0.25])), exact, max_stderr=[0.06, 0.006])
 
 
 @pytest.mark.skipif(not COAL.exists(), reason=f"no data at {COAL}")
@@ -78,12 +71,7 @@ def test_many_binary_indicators():
 
 ALPHA = np.array([0.2, 1.0, 30.0])
 BOUNDED = {  # log density, start, bounds, and a function whose mean is 1
-    "simplex": (
-        lambda x: (ALPHA - 1) @ np.log(x),
-        np.ones(3) / 3,
-        buffon.simplex,
-        lambda x: x * 31.2 / ALPHA,
-    ),
+    "simplex": (lambda x: (ALPHA - 1) @ np.log(x), np.ones(3) / 3, buffon.simplex, lambda x: x * 31.2 / ALPHA),
     "ordered": (lambda x: -x @ x / 2, [5, 6, 7], buffon.ordered, lambda x: x[2] * math.sqrt(math.pi) / 1.5),
     "very wide": (
         lambda x: -x @ x / 2,

@@ -177,9 +177,7 @@ def test_one_step_shared_by_all_coordinates_is_flagged():
 
 def test_an_independence_proposal_with_light_tails_is_flagged():
     def run(proposal):
-        return buffon.sample(
-            lambda x: -x * x / 2, 0.0, method=buffon.Independence(proposal), draws=5000, rng=1
-        )
+        return buffon.sample(lambda x: -x * x / 2, 0.0, method=buffon.Independence(proposal), draws=5000, rng=1)
 
     assert not run(stats.t(3)).warnings
     with pytest.warns(buffon.ReliabilityWarning, match="tails at least as heavy"):

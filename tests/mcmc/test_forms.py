@@ -25,8 +25,7 @@ KERNELS = {
 
 
 @pytest.mark.parametrize(
-    ("name", "route"),
-    [(name, route) for name in KERNELS for route in ROUTES if name == "slice" or route not in ALIKE],
+    ("name", "route"), [(name, route) for name in KERNELS for route in ROUTES if name == "slice" or route not in ALIKE]
 )
 def test_sample_on_each_route(name, route):
     wrap, options, compiled = ROUTES[route]
@@ -43,9 +42,7 @@ def test_gibbs_on_each_route_from_integers(route):
     fit = buffon.gibbs(
         {"x": wrap(lambda s, rng, centre: rng.normal(centre + np.log(s["y"]))), "y": Slice()},
         {"x": 0, "y": 1},
-        logp=wrap(
-            lambda s, centre: -((s["x"] - centre - np.log(s["y"])) ** 2) / 2 + 4 * np.log(s["y"]) - s["y"]
-        ),
+        logp=wrap(lambda s, centre: -((s["x"] - centre - np.log(s["y"])) ** 2) / 2 + 4 * np.log(s["y"]) - s["y"]),
         bounds={"y": (0, None)},
         args=(2,),
         ess=600,
@@ -102,9 +99,7 @@ def total(x):
     [(np.zeros((2, 1)), Slice()), ({"a": 0, "b": [[0], [0]]}, RandomWalk({"b": [[1], [2]], "a": 1}))],
 )
 def test_draws_have_the_form_of_init(init, kernel, compile):
-    fit = buffon.sample(
-        lambda x: -total(x) / 2, init, method=kernel, chains=4, ess=400, compile=compile, rng=1
-    )
+    fit = buffon.sample(lambda x: -total(x) / 2, init, method=kernel, chains=4, ess=400, compile=compile, rng=1)
     draws, mean = (fit.draws["b"], fit.expect()["b"]) if isinstance(init, dict) else (fit.draws, fit.expect())
     assert len(draws) == 4 and draws.shape[2:] == (2, 1)
     assert_estimates(mean, 1, max_stderr=0.08)
@@ -115,14 +110,7 @@ def test_any_spelling_of_an_array_gives_the_same_draws():
         return buffon.sample(lambda x: -x @ x / 2, init, method=RandomWalk(), ess=400, rng=1).draws
 
     expected = draws(np.array([1.0, 0.0]))
-    for init in (
-        [1, 0],
-        (1.0, 0),
-        [True, False],
-        np.float32([1, 0]),
-        np.array([1, 0], ">i2"),
-        pd.Series([1, 0]),
-    ):
+    for init in ([1, 0], (1.0, 0), [True, False], np.float32([1, 0]), np.array([1, 0], ">i2"), pd.Series([1, 0])):
         np.testing.assert_array_equal(draws(init), expected)
 
 

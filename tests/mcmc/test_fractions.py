@@ -31,9 +31,7 @@ def test_a_conditional_that_writes_in_place():
         state["z"][:] = rng.normal(5, size=2)
         return state["z"], rng.poisson(2)
 
-    whole, real = (
-        buffon.gibbs({("z", "k"): draw}, {"z": [zero, zero], "k": 0}, draws=300, rng=1) for zero in (0, 0.0)
-    )
+    whole, real = (buffon.gibbs({("z", "k"): draw}, {"z": [zero, zero], "k": 0}, draws=300, rng=1) for zero in (0, 0.0))
     np.testing.assert_equal(whole.draws, real.draws)
     assert whole.draws["k"].dtype == np.int64
 

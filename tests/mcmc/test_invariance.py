@@ -39,11 +39,7 @@ TARGETS = {  # log density, exact draws, bounds
     "two-sided": (lambda x: 2 * np.log(3 - x), lambda g, n: 4 * g.beta(1, 3, n) - 1, (-1, 3)),
     "mixed list": (log_mixed, draw_mixed, [None, (0, None), (0, 1), range(5), (None, 0)]),
     "range": (lambda k: np.log(WEIGHTS[k]), draw_state, range(5)),
-    "stepped range": (
-        lambda k: np.log(WEIGHTS[(9 - k) // 3]),
-        lambda g, n: 9 - 3 * draw_state(g, n),
-        range(9, -4, -3),
-    ),
+    "stepped range": (lambda k: np.log(WEIGHTS[(9 - k) // 3]), lambda g, n: 9 - 3 * draw_state(g, n), range(9, -4, -3)),
     "simplex": (lambda x: (ALPHA - 1) @ np.log(x), lambda g, n: g.dirichlet(ALPHA, n), buffon.simplex),
     "ordered": (lambda x: -x @ x / 2, lambda g, n: np.sort(g.normal(size=(n, 3))), buffon.ordered),
     "by name": (
@@ -120,9 +116,7 @@ def test_proposals(name):
     check(*PROPOSALS[name])
 
 
-@pytest.mark.parametrize(
-    "kernel", [RandomWalk(), Slice(), PROPOSALS["asymmetric"][1], PROPOSALS["independent"][1]]
-)
+@pytest.mark.parametrize("kernel", [RandomWalk(), Slice(), PROPOSALS["asymmetric"][1], PROPOSALS["independent"][1]])
 def test_kernels_in_python(kernel):
     check("from below", kernel, compile=False, chains=2000, steps=3)
 
@@ -177,11 +171,7 @@ SWEEPS = {
     "block": {("a", "b"): draw_a_and_b, "c": conditional(2)},
     "walks": {"a": conditional(0), "b": RandomWalk(), "c": RandomWalk(1.0)},
     "slice block": {("c", "a"): Slice(), "b": conditional(1)},
-    "proposals": {
-        "a": Independence(stats.t(3)),
-        "b": Metropolis(lambda b, rng: b + rng.normal()),
-        "c": conditional(2),
-    },
+    "proposals": {"a": Independence(stats.t(3)), "b": Metropolis(lambda b, rng: b + rng.normal()), "c": conditional(2)},
 }
 
 
@@ -208,9 +198,7 @@ def test_gibbs_with_bounded_kernel_blocks(kernel):
         return {"k": (k := draw_state(g, n)), "x": g.gamma(k + 1)}
 
     bounds = {"k": range(5), "x": (0, None)}
-    assert_leaves_invariant(
-        partial(buffon.gibbs, dict.fromkeys("kx", kernel), logp=logp, bounds=bounds), draw
-    )
+    assert_leaves_invariant(partial(buffon.gibbs, dict.fromkeys("kx", kernel), logp=logp, bounds=bounds), draw)
 
 
 def test_check_notices_a_sweep_that_conditions_on_old_values():

@@ -13,10 +13,7 @@ from buffon import NUTS, DifferentialEvolution, Enumerate, Metropolis, RandomWal
 from buffon.mcmc import enumeration, evolution, jumps, nuts, tempering
 from buffon.runtime import stencil
 
-ROOT = (
-    np.linalg.cholesky(linalg.block_diag([[1, 0.99], [0.99, 1]], np.eye(4)))
-    * np.geomspace(0.1, 10, 6)[:, None]
-)
+ROOT = np.linalg.cholesky(linalg.block_diag([[1, 0.99], [0.99, 1]], np.eye(4))) * np.geomspace(0.1, 10, 6)[:, None]
 WHITEN = np.linalg.inv(ROOT)
 TABLE = np.array([[4.3, 2, 0.4, 8.7], [0.5, 6, 3, 0], [1, 0.2, 7, 2]])
 BUMPY = (1.1 + np.sin(np.arange(1000) / 7)) * np.exp(-np.arange(1000) / 200) * (1 + np.arange(1000) % 2)
@@ -63,11 +60,7 @@ TARGETS = {  # log density, exact draws, bounds
         [range(3), range(10, 30, 5)],
     ),
     "long range": (lambda k: np.log(BUMPY[k]), partial(draw_index, BUMPY), range(1000)),
-    "modes": (
-        lambda x: np.logaddexp(np.log(0.3) - (x + 4) ** 2 / 2, np.log(1.4) - 2 * (x - 4) ** 2),
-        draw_modes,
-        None,
-    ),
+    "modes": (lambda x: np.logaddexp(np.log(0.3) - (x + 4) ** 2 / 2, np.log(1.4) - 2 * (x - 4) ** 2), draw_modes, None),
     "valley": (lambda k: np.log(VALLEY[k]), partial(draw_index, VALLEY), range(7)),
 }
 

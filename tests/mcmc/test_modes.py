@@ -25,9 +25,7 @@ def test_far_modes(init, compile):
 
 def test_narrow_modes_in_a_box():
     def logp(x):
-        return np.logaddexp(
-            np.log(0.3) - np.sum((x + 5) ** 2) / 2e-4, np.log(0.7) - np.sum((x - 5) ** 2) / 2e-4
-        )
+        return np.logaddexp(np.log(0.3) - np.sum((x + 5) ** 2) / 2e-4, np.log(0.7) - np.sum((x - 5) ** 2) / 2e-4)
 
     assert_weights(buffon.sample(logp, [5, 5], bounds=(-10, 10), ess=1000, rng=1))
 
@@ -53,11 +51,7 @@ def test_slanting_mode_keeps_its_weight_without_gradients(monkeypatch):
     assert_weights(buffon.sample(**unequal(np.repeat([1, 0.1], [3, 7]), slanting=True), ess=1000, rng=1))
 
 
-@pytest.mark.parametrize(
-    "method",
-    [buffon.NUTS(), buffon.DifferentialEvolution()],
-    ids=["NUTS", "evolution"],
-)
+@pytest.mark.parametrize("method", [buffon.NUTS(), buffon.DifferentialEvolution()], ids=["NUTS", "evolution"])
 def test_warm_up_does_not_herd_chains_into_one_mode(method):
     """There they would agree. The wide mode is 59 lower in log density, and no coordinate shows why."""
     target = unequal(np.repeat([1, 0.02], [5, 15]), slanting=True)

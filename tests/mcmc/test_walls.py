@@ -129,10 +129,7 @@ FORMULAS = (
     *(f"({{}} {op} {{}})" for op in "+-*/"),
     *(f"np.{name}({{}})" for name in ("abs", "exp", "log", "negative", "nan_to_num")),
     *(f"np.{name}({{}}, {{}})" for name in ("maximum", "minimum", "fmax")),
-    *(
-        f"({{}} if {test} else {{}})"
-        for test in ("{} < {}", "{} >= {} or {} < {}", "{} != {}", "np.isfinite({})")
-    ),
+    *(f"({{}} if {test} else {{}})" for test in ("{} < {}", "{} >= {} or {} < {}", "{} != {}", "np.isfinite({})")),
     "np.where({} <= {}, {}, {})",
 )
 ATOMS = (
@@ -148,9 +145,7 @@ ATOMS = (
 
 def formula(generator, depth):
     template = generator.choice(FORMULAS if depth else ATOMS)
-    return template.format(
-        *(formula(generator, generator.integers(depth)) for _ in range(template.count("{}")))
-    )
+    return template.format(*(formula(generator, generator.integers(depth)) for _ in range(template.count("{}"))))
 
 
 def test_random_formulas_never_lose_support(tmp_path):

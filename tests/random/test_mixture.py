@@ -30,9 +30,7 @@ def test_compiled_draws_and_densities_are_those_of_the_mixture():
             for weight, mean, root in zip(fitted.weights[: fitted.used], fitted.means, fitted.roots)
         ]
         np.testing.assert_allclose(log_q, logsumexp(parts, axis=0), rtol=1e-10)
-        np.testing.assert_allclose(
-            mixture.log_density(fitted, x.reshape(4, -1, 3)).ravel(), log_q, rtol=1e-12
-        )
+        np.testing.assert_allclose(mixture.log_density(fitted, x.reshape(4, -1, 3)).ravel(), log_q, rtol=1e-12)
         scales = np.linalg.norm(fitted.roots[: fitted.used, 1], axis=1)
 
         def cdf(y, fitted=fitted, scales=scales):
@@ -97,8 +95,7 @@ def test_heavy_tails_lower_the_degrees_of_freedom():
 
 
 @pytest.mark.parametrize(
-    "points",
-    [np.zeros((1, 2)), np.ones((50, 3)), np.eye(5)[:3], np.repeat(np.eye(2), 99, 0), 1e300 * np.eye(4)],
+    "points", [np.zeros((1, 2)), np.ones((50, 3)), np.eye(5)[:3], np.repeat(np.eye(2), 99, 0), 1e300 * np.eye(4)]
 )
 def test_degenerate_points_give_a_proper_density(points):
     fitted = mixture.fit(points, generator=np.random.default_rng(6))

@@ -34,21 +34,16 @@ def test_multinomial_draws_are_independent():
     with pytest.raises(AssertionError):
         assert_frequencies([resample(p, 2, method="systematic", rng=rng) for _ in range(1000)], chances)
     exact = stats.binom(2000, 0.4)
-    assert_follows(
-        resample(exact.logpmf(np.arange(2001)), 10**5, log=True, method="multinomial", rng=rng), exact
-    )
+    assert_follows(resample(exact.logpmf(np.arange(2001)), 10**5, log=True, method="multinomial", rng=rng), exact)
 
 
-@pytest.mark.parametrize(
-    ("method", "low", "high"), [("systematic", 1, 1), ("stratified", 2, 2), ("residual", 1, 99)]
-)
+@pytest.mark.parametrize(("method", "low", "high"), [("systematic", 1, 1), ("stratified", 2, 2), ("residual", 1, 99)])
 def test_counts_stay_near_their_shares(method, low, high):
     rng = np.random.default_rng(3)
     for count, n in itertools.product([1, 7, 1000], [1, 10, 5000]):
         weights = rng.exponential(size=count) ** 3
         excess = (
-            np.bincount(resample(weights, n, method=method, rng=rng), minlength=count)
-            - n * weights / weights.sum()
+            np.bincount(resample(weights, n, method=method, rng=rng), minlength=count) - n * weights / weights.sum()
         )
         assert -low < excess.min() <= excess.max() < high
     assert sorted(resample([0.1] * 49, method=method, rng=rng)) == list(range(49))
@@ -70,9 +65,7 @@ class Extreme:
 @every_method
 @pytest.mark.parametrize("offset", [0.0, 1 - 2.0**-53])
 def test_no_index_has_weight_zero_at_extreme_offsets(method, offset):
-    for weights, n in itertools.product(
-        [[0.1] * 10, [0.1] * 10 + [0] * 3, [0, 0, 0.3, 0, 0.7, 0]], [1, 7, 10, 999]
-    ):
+    for weights, n in itertools.product([[0.1] * 10, [0.1] * 10 + [0] * 3, [0, 0, 0.3, 0, 0.7, 0]], [1, 7, 10, 999]):
         indices = SCHEMES[method](np.array(weights), n, Extreme(offset))
         assert len(indices) == n
         assert np.all(np.array(weights)[indices] > 0)

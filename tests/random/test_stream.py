@@ -39,16 +39,10 @@ SAMPLERS = {
     "pareto": (stats.lomax, [(0.5,), (1e9,)]),
     "power": (stats.powerlaw, [(0.1,), (4,)]),
     "rayleigh": (lambda s: stats.rayleigh(0, s), [(2,)]),
-    "triangular": (
-        lambda a, m, b: stats.triang((m - a) / (b - a), a, b - a),
-        [(1, 2, 5), (0, 0, 1), (0, 1, 1)],
-    ),
+    "triangular": (lambda a, m, b: stats.triang((m - a) / (b - a), a, b - a), [(1, 2, 5), (0, 0, 1), (0, 1, 1)]),
     "wald": (lambda m, s: stats.invgauss(m / s, 0, s), [(2, 3), (1e4, 1e-3), (1, 100)]),
     "poisson": (stats.poisson, [(0.01,), (3,), (9.99,), (10,), (14,), (250,), (1e9,)]),
-    "binomial": (
-        stats.binom,
-        [(1, 0.3), (19, 0.5), (20, 0.5), (60, 0.8), (30, 0.9), (10**9, 0.4), (10**9, 3e-9)],
-    ),
+    "binomial": (stats.binom, [(1, 0.3), (19, 0.5), (20, 0.5), (60, 0.8), (30, 0.9), (10**9, 0.4), (10**9, 3e-9)]),
     "negative_binomial": (stats.nbinom, [(3, 0.4), (0.2, 0.01)]),
     "geometric": (stats.geom, [(0.3,), (1e-9,)]),
     "integers": (stats.randint, [(0, 2), (-3, 4), (0, 10**12), (0, 3 * 2**61)]),
@@ -155,12 +149,7 @@ def test_degenerate_parameters():
         return [
             *(rng.poisson(zero), rng.binomial(n, 0.5), rng.binomial(10**9, zero), rng.binomial(7, one) - 7),
             *(rng.gamma(zero), rng.weibull(zero), rng.geometric(one) - 1, rng.negative_binomial(2, one)),
-            *(
-                rng.normal(0, zero),
-                rng.dirichlet([zero, 1])[0],
-                *rng.dirichlet([zero, zero]),
-                rng.integers(n + 1),
-            ),
+            *(rng.normal(0, zero), rng.dirichlet([zero, 1])[0], *rng.dirichlet([zero, zero]), rng.integers(n + 1)),
             *(rng.geometric(1e-300 + zero) - (2**63 - 1), *rng.permutation(0), *rng.integers(3, 3, 0)),
         ]
 
@@ -216,15 +205,7 @@ def test_permutations_and_shuffles():
         for thing in known, traced, items, rows:
             rng.shuffle(thing)
         chosen = rng.choice(rows, 4, replace=False)
-        return [
-            rng.permutation(4),
-            rng.permutation(x),
-            known,
-            traced,
-            items,
-            rows[:, 1] // 2,
-            chosen[:, 0] // 2,
-        ]
+        return [rng.permutation(4), rng.permutation(x), known, traced, items, rows[:, 1] // 2, chosen[:, 0] // 2]
 
     for orders in draws_of(draw, 20_000, np.arange(4)).swapaxes(0, 1):
         assert_frequencies(orders, dict.fromkeys(itertools.permutations(range(4)), 1 / 24))
@@ -243,8 +224,7 @@ def test_dirichlet_and_multinomial():
 
 
 @pytest.mark.parametrize(
-    "root",
-    [[[2, 0, 0], [1, 1, 0], [-1, 3, 0.5]], [[1e-12, 0, 0], [1e12, 1e12, 0], [0, 1, 1]], [[0.3], [0], [-0.7]]],
+    "root", [[[2, 0, 0], [1, 1, 0], [-1, 3, 0.5]], [[1e-12, 0, 0], [1e12, 1e12, 0], [0, 1, 1]], [[0.3], [0], [-0.7]]]
 )
 def test_multivariate_normal(root):
     cov = np.array(root) @ np.array(root).T
@@ -340,17 +320,8 @@ def test_result_types_and_shapes_are_numpys():
             method = getattr(rng, name)
             yield from (method(*rows[0]), method(*rows[0], size=(2, 1)), method(*rows[0], size=0))
             yield method(*([[value]] for value in rows[0]))
-        yield from (
-            rng.choice(3),
-            rng.choice([1.0, 2.0]),
-            rng.choice(np.eye(2), (3, 1)),
-            rng.choice(2, p=[0, 1]),
-        )
-        yield from (
-            rng.dirichlet([1, 2], 3),
-            rng.multinomial([3, 4], [0.5, 0.5], (3, 2)),
-            rng.permutation(np.eye(2)),
-        )
+        yield from (rng.choice(3), rng.choice([1.0, 2.0]), rng.choice(np.eye(2), (3, 1)), rng.choice(2, p=[0, 1]))
+        yield from (rng.dirichlet([1, 2], 3), rng.multinomial([3, 4], [0.5, 0.5], (3, 2)), rng.permutation(np.eye(2)))
         yield from (rng.normal([[1], [2]], [1, 2, 3]), rng.multivariate_normal([0], [[1]], (2, 3)))
 
     def described(x):
@@ -361,11 +332,6 @@ def test_result_types_and_shapes_are_numpys():
 
     def trace(words, *_):
         rng = Stream(words)
-        assert [x.plain for x in (rng.normal(), rng.poisson(), rng.choice(3), rng.integers(3))] == [
-            1,
-            1,
-            1,
-            0,
-        ]
+        assert [x.plain for x in (rng.normal(), rng.poisson(), rng.choice(3), rng.integers(3))] == [1, 1, 1, 0]
 
     Lanes(trace)(streams(1))

@@ -18,20 +18,12 @@ def chains(draws, **options):
 
 @pytest.fixture(scope="module")
 def fit():
-    draws = {
-        "<mu>": ar1(0.5, 4, 1000),
-        "theta": ar1(0.5, 4, 1000, 3, rng=1),
-        "label": np.full((4, 1000), 0.1),
-    }
-    return chains(
-        draws, stats=lambda: {"lp": np.ones((4, 1000)), "step": np.arange(4)}, log_density=lambda x: 0
-    )
+    draws = {"<mu>": ar1(0.5, 4, 1000), "theta": ar1(0.5, 4, 1000, 3, rng=1), "label": np.full((4, 1000), 0.1)}
+    return chains(draws, stats=lambda: {"lp": np.ones((4, 1000)), "step": np.arange(4)}, log_density=lambda x: 0)
 
 
 @pytest.mark.filterwarnings("ignore::buffon.ReliabilityWarning")
-@pytest.mark.parametrize(
-    ("phi", "count", "draws"), [(0.8, 4, 1000), (0.99, 8, 600), (0.98, 1, 2500), (-0.5, 2, 500)]
-)
+@pytest.mark.parametrize(("phi", "count", "draws"), [(0.8, 4, 1000), (0.99, 8, 600), (0.98, 1, 2500), (-0.5, 2, 500)])
 def test_expect_covers_where_the_naive_error_does_not(phi, count, draws):
     x = ar1(phi, count, draws, 600)
     estimate = chains(x).expect()
@@ -101,11 +93,7 @@ def test_summary(fit):
     assert summary.names == ["<mu>", "theta[0]", "theta[1]", "theta[2]", "label"]
     np.testing.assert_allclose(summary["ess_bulk"][1:4], diagnostics.ess(theta))
     assert summary["theta[2]"]["mcse"] == pytest.approx(diagnostics.mcse(theta[..., 2]))
-    assert (
-        summary["theta[1]", "q95"]
-        == summary.to_pandas().loc["theta[1]", "q95"]
-        == np.quantile(theta[..., 1], 0.95)
-    )
+    assert summary["theta[1]", "q95"] == summary.to_pandas().loc["theta[1]", "q95"] == np.quantile(theta[..., 1], 0.95)
     assert repr(summary).split()[-3:] == ["label", "0.1", "constant"]
     assert "&lt;mu&gt;" in fit._repr_html_()
     with pytest.raises(KeyError, match="not a column"):

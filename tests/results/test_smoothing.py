@@ -6,13 +6,7 @@ import buffon
 # From `arviz.psislw` in ArviZ 0.22.0: the normalised log weights of the 1st, 906th, 981st, 999th and 1000th.
 ARVIZ = {
     0.3: [-7.270729812475045, -6.555169267557653, -6.104746072749529, -5.182019103203348, -4.825569137181968],
-    0.9: [
-        -8.679831810148363,
-        -6.533023996113911,
-        -5.1979196792267235,
-        -2.831811316341474,
-        -1.8025989307485037,
-    ],
+    0.9: [-8.679831810148363, -6.533023996113911, -5.1979196792267235, -2.831811316341474, -1.8025989307485037],
 }
 
 
@@ -32,6 +26,4 @@ def test_smoothed_weights_are_those_of_arviz(shape):
 
 def test_weights_with_no_tail_stay_as_they_are():
     log_weights = np.array([0.0] * 50 + [-np.inf] * 50)
-    np.testing.assert_array_equal(
-        buffon.Weighted(np.arange(100), log_weights).smoothed().log_weights, log_weights
-    )
+    np.testing.assert_array_equal(buffon.Weighted(np.arange(100), log_weights).smoothed().log_weights, log_weights)

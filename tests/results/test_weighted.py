@@ -69,9 +69,7 @@ def test_summary_is_weighted(result):
     large = Weighted(*normal_by_importance(200_000, shift=1))
     for summary in (result.summary(), large.summary(exact=False)):
         row = summary["x"]
-        assert [row[key] for key in ("mean", "sd", "q5", "q95")] == pytest.approx(
-            [0, 1, -1.645, 1.645], abs=0.06
-        )
+        assert [row[key] for key in ("mean", "sd", "q5", "q95")] == pytest.approx([0, 1, -1.645, 1.645], abs=0.06)
     assert "subset" in repr(large.summary(exact=False))
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 

@@ -57,15 +57,7 @@ def test_families_follow_scipy(names):
 
 
 def test_truncated_normals_near_and_far():
-    ends = [
-        (-np.inf, np.inf),
-        (-0.51, 0.52),
-        (-0.5, np.inf),
-        (-np.inf, -30),
-        (8, 8.01),
-        (-1e-3, 1e-3),
-        (-3, 0.2),
-    ]
+    ends = [(-np.inf, np.inf), (-0.51, 0.52), (-0.5, np.inf), (-np.inf, -30), (8, 8.01), (-1e-3, 1e-3), (-3, 0.2)]
     draws = compiled_draws(made([stats.truncnorm(*pair) for pair in ends]).draw, N)
     for column, pair in zip(draws.T, ends):
         assert_follows(column, stats.truncnorm(*pair), pair)
@@ -73,9 +65,7 @@ def test_truncated_normals_near_and_far():
 
 def test_array_parameters():
     spec = stats.gamma([[1], [5]], scale=[1, 2, 3])
-    distribution, draws = assert_draws_and_density(
-        spec, lambda x: spec.logpdf(x).sum((1, 2)), N, compile=True
-    )
+    distribution, draws = assert_draws_and_density(spec, lambda x: spec.logpdf(x).sum((1, 2)), N, compile=True)
     assert_follows(spec.cdf(draws), stats.uniform())
     assert not distribution.discrete
 

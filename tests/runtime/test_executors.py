@@ -115,9 +115,7 @@ def test_a_later_call_sends_new_values(forked):
         return x * data[0]
 
     for data[0] in (1.0, 3.0):
-        assert (
-            buffon.compile(scaled, 0.0, compile=False, executor=forked)([1.0, 1.0]).tolist() == [data[0]] * 2
-        )
+        assert buffon.compile(scaled, 0.0, compile=False, executor=forked)([1.0, 1.0]).tolist() == [data[0]] * 2
 
 
 def test_a_worker_keeps_a_bounded_number_of_functions(monkeypatch):

@@ -68,9 +68,7 @@ def test_halt_shows_a_lane_that_failed():
 
 def test_seeds_and_chains_give_unrelated_streams():
     def draws(seed):
-        return buffon.gibbs(
-            lambda x, i, rng: rng.random(), 0.0, chains=4, warmup=0, draws=5000, rng=seed
-        ).draws
+        return buffon.gibbs(lambda x, i, rng: rng.random(), 0.0, chains=4, warmup=0, draws=5000, rng=seed).draws
 
     streams = np.vstack([draws(seed) for seed in range(3)])
     assert len(np.unique(streams)) == streams.size  # none is a shifted copy of another
@@ -101,9 +99,7 @@ def test_run_in_a_forked_child_after_a_threaded_run():
 
 def test_runs_from_several_threads_at_once():
     def run(centre):
-        return buffon.sample(
-            lambda x: -abs(x - centre), 0, method=buffon.Slice(), threads=2, compile=True, rng=1
-        )
+        return buffon.sample(lambda x: -abs(x - centre), 0, method=buffon.Slice(), threads=2, compile=True, rng=1)
 
     with ThreadPoolExecutor(4) as pool:
         fits = list(pool.map(run, range(4), timeout=60))

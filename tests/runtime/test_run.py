@@ -106,12 +106,7 @@ def test_memory_is_for_kept_draws_only():
 
     def thinned(thin):
         return buffon.gibbs(
-            {"x": lambda s, rng: rng.random(100)},
-            {"x": np.zeros(100)},
-            chains=2,
-            draws=1000,
-            thin=thin,
-            rng=1,
+            {"x": lambda s, rng: rng.random(100)}, {"x": np.zeros(100)}, chains=2, draws=1000, thin=thin, rng=1
         )
 
     thinned(1)
@@ -137,11 +132,7 @@ finally:
     ],
 )
 def test_ctrl_c_ends_a_run_within_a_second_and_leaves_no_thread(call):
-    command = [
-        sys.executable,
-        "-c",
-        "import tqdm; tqdm.tqdm.monitor_interval = 0" + INTERRUPTED.format(call=call),
-    ]
+    command = [sys.executable, "-c", "import tqdm; tqdm.tqdm.monitor_interval = 0" + INTERRUPTED.format(call=call)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         try:
             child.stderr.read(1)  # the bar appears once compiled code has run

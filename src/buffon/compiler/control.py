@@ -5,18 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from buffon.compiler.graph import BOOL, INT, Node, Region, is_literal
-from buffon.compiler.merging import (
-    UNSET,
-    Growing,
-    Maybe,
-    Pattern,
-    Same,
-    build,
-    first_pattern,
-    lengths,
-    slots,
-    widen,
-)
+from buffon.compiler.merging import UNSET, Growing, Maybe, Pattern, Same, build, first_pattern, lengths, slots, widen
 from buffon.compiler.primitives import ELEMENTWISE
 from buffon.compiler.tracing import Cell, Exhausted, Untraceable, active, clock, emit
 from buffon.compiler.values import Traced, Value, cast, node_of, shape_of
@@ -24,9 +13,7 @@ from buffon.compiler.values import Traced, Value, cast, node_of, shape_of
 _CHEAPER_THAN_A_BRANCH = 24  # instructions, in both arms together
 
 Patterns = dict[Cell, Pattern]
-Links = set[
-    tuple[int, int | Cell]
-]  # a slot, and another slot or an older array that it may be the same array as
+Links = set[tuple[int, int | Cell]]  # a slot, and another slot or an older array that it may be the same array as
 _LARGEST_SELECTED = 4  # elements: a branch passes a larger array through for nothing
 
 
@@ -96,15 +83,11 @@ def cond(test: Node, then: Region, otherwise: Region) -> list[Node]:
     """Add a `cond` to the graph, or run both arms and select, where that is safe and cheaper."""
     trace, nodes = active(), then.nodes + otherwise.nodes
     simple = all(node.op in ELEMENTWISE and not node.shape for node in nodes)
-    simple = simple and all(
-        a is b or a.size <= _LARGEST_SELECTED for a, b in zip(then.results, otherwise.results)
-    )
+    simple = simple and all(a is b or a.size <= _LARGEST_SELECTED for a, b in zip(then.results, otherwise.results))
     if simple and sum(ELEMENTWISE[node.op].cost for node in nodes) <= _CHEAPER_THAN_A_BRANCH:
         for node in nodes:
             trace.append(node)
-        return [
-            emit("where", (test, a, b), a.shape, a.dtype) for a, b in zip(then.results, otherwise.results)
-        ]
+        return [emit("where", (test, a, b), a.shape, a.dtype) for a, b in zip(then.results, otherwise.results)]
     node, outputs = Node("cond", (test,)), []
     pairs, then.results, otherwise.results = list(zip(then.results, otherwise.results)), [], []
     for a, b in pairs:
@@ -161,9 +144,7 @@ def loop(
     outputs = repeat([node_of(truth(going)), node_of(start), *starts], region, trips)
     sure = (trips or 0) * (going is True and _only_counts(region, stop))
     grown = {
-        cell: replace(
-            pattern, fewest=pattern.fewest + growth[cell][0] * sure, most=pattern.most + growth[cell][1]
-        )
+        cell: replace(pattern, fewest=pattern.fewest + growth[cell][0] * sure, most=pattern.most + growth[cell][1])
         for cell, pattern in carried.items()
         if isinstance(pattern, Growing)
     }
@@ -195,11 +176,7 @@ def _after_trip(
 
 
 def _in_any_trip(
-    pattern: Growing,
-    previous: Pattern | None,
-    first: tuple[int, int],
-    growth: tuple[int, int],
-    trips: int | None,
+    pattern: Growing, previous: Pattern | None, first: tuple[int, int], growth: tuple[int, int], trips: int | None
 ) -> Pattern:
     """The pattern of a list as a trip begins, with room for all that the trips add."""
     if min(growth) < 0 or (trips is None and any(growth)):

@@ -68,9 +68,7 @@ class Cotangent:
         """Zero except where `test` is `holds`."""
         order = 1 if holds else -1
         if not shape_of(test):
-            return replace(
-                self, scale=elementwise("where", test, *(self.scale, 0.0)[::order]), masked_scale=True
-            )
+            return replace(self, scale=elementwise("where", test, *(self.scale, 0.0)[::order]), masked_scale=True)
         array = 1.0 if self.array is None else wrap(self.array)
         return replace(self, array=node_of(np.where(test, *(array, 0.0)[::order])), masked_array=True)
 

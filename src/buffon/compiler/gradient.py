@@ -47,9 +47,7 @@ def _spread(nodes: Sequence[Node], wanted: set[Node]) -> None:
             while before < len(wanted):
                 _spread(body.nodes, wanted)
                 before = len(wanted)
-                for param, output, *sources in zip(
-                    body.params, node.outputs, node.args[1:], body.results[1:]
-                ):
+                for param, output, *sources in zip(body.params, node.outputs, node.args[1:], body.results[1:]):
                     if not wanted.isdisjoint(sources):
                         wanted.update((param, output))
         elif node.op == "cond":
@@ -61,22 +59,15 @@ def _spread(nodes: Sequence[Node], wanted: set[Node]) -> None:
 
 
 def _is_smooth(node: Node) -> bool:
-    has_rule = (
-        node.op in ("where", "broadcast") or node.op not in ELEMENTWISE or ELEMENTWISE[node.op].partials
-    )
+    has_rule = node.op in ("where", "broadcast") or node.op not in ELEMENTWISE or ELEMENTWISE[node.op].partials
     return node.dtype == FLOAT and bool(has_rule)
 
 
 def _captured(node: Node, wanted: set[Node]) -> list[Node]:
     """The wanted values that a node's regions take from outside."""
-    regions = [
-        *node.regions,
-        *(inner for region in node.regions for made in region.walk() for inner in made.regions),
-    ]
+    regions = [*node.regions, *(inner for region in node.regions for made in region.walk() for inner in made.regions)]
     used = (
-        value
-        for region in regions
-        for value in (*(arg for made in region.nodes for arg in made.args), *region.results)
+        value for region in regions for value in (*(arg for made in region.nodes for arg in made.args), *region.results)
     )
     inside = set(regions)
     return list(dict.fromkeys(value for value in used if value in wanted and value.home not in inside))
@@ -86,14 +77,10 @@ class _Reverse:
     def __init__(self, wanted: set[Node], tapes: Tapes) -> None:
         self.wanted, self.tapes = wanted, tapes
 
-    def sweep(
-        self, nodes: Sequence[Node], cotangents: Cotangents, residuals: Residuals, *, fuse: bool = False
-    ) -> None:
+    def sweep(self, nodes: Sequence[Node], cotangents: Cotangents, residuals: Residuals, *, fuse: bool = False) -> None:
         """`fuse` says that forward values are at hand here, and that this code runs once."""
         for node in reversed(list(nodes)):
-            reached = [
-                value for value in node.outputs or (node,) if value in cotangents.of and value in self.wanted
-            ]
+            reached = [value for value in node.outputs or (node,) if value in cotangents.of and value in self.wanted]
             if not reached:
                 continue
             if node.op == "loop":
@@ -107,9 +94,7 @@ class _Reverse:
 
     def _is_mostly_inside(self, node: Node) -> bool:
         work = sum(
-            made.size * (made.op != "put") + 1000 * (made.op == "loop")
-            for arm in node.regions
-            for made in arm.walk()
+            made.size * (made.op != "put") + 1000 * (made.op == "loop") for arm in node.regions for made in arm.walk()
         )
         return work >= sum(value.size for value in _captured(node, self.wanted))
 

@@ -83,16 +83,10 @@ def setitem(array: Value, key: Any, value: Value) -> None:
         value = operand(value)[0]
     node, contents = node_of(value, array.dtype), array.contents
     whole = broadcast(node, layout.shape)
-    if (
-        layout.shape == contents.shape
-        and np.array_equal(layout, numbering(layout.shape))
-        and not is_traced(offset)
-    ):
+    if layout.shape == contents.shape and np.array_equal(layout, numbering(layout.shape)) and not is_traced(offset):
         array.cell.set(whole)
     else:
-        array.cell.set(
-            emit("put", (contents, positions(layout, offset), node), contents.shape, array.dtype, False)
-        )
+        array.cell.set(emit("put", (contents, positions(layout, offset), node), contents.shape, array.dtype, False))
     active().poison_twins(array.cell)
 
 
@@ -135,16 +129,12 @@ def _spell_out(key: tuple[Any, ...], ndim: int) -> list[Any]:
             continue
         item = operand(item)
         if isinstance(item, Traced) and item.dtype == BOOL and not item.plain:
-            raise Untraceable(
-                "a mask that depends on the point picks elements, so the result has no fixed size"
-            )
+            raise Untraceable("a mask that depends on the point picks elements, so the result has no fixed size")
         items += item.nonzero() if isinstance(item, np.ndarray) and item.dtype == BOOL else [item]
     missing = ndim - sum(item is not None and item is not ... for item in items)
     if missing < 0:
         raise IndexError(f"too many indices for an array with {ndim} dimensions")
-    return [
-        part for item in items for part in ([slice(None)] * missing if item is ... and missing else [item])
-    ]
+    return [part for item in items for part in ([slice(None)] * missing if item is ... and missing else [item])]
 
 
 def _in_range(index: Traced, length: int) -> Value:

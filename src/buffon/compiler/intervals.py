@@ -31,9 +31,7 @@ def mentions_infinity(graph: Region) -> bool:
 
 def constants(graph: Region) -> Array:
     """Zero and the distinct finite numbers in a graph, leaving out those in long arrays."""
-    numbers = np.unique(
-        np.concatenate([[0.0], *(a.ravel() for a in _float_constants(graph) if a.size <= 32)])
-    )
+    numbers = np.unique(np.concatenate([[0.0], *(a.ravel() for a in _float_constants(graph) if a.size <= 32)]))
     return np.asarray(numbers[np.isfinite(numbers)])
 
 
@@ -51,8 +49,7 @@ def _hull(a: Bounds, b: Bounds) -> Bounds:
 
 def _choose(test: Bounds, yes: Bounds, no: Bounds) -> Bounds:
     low, high = (
-        np.where(test[0] > 0, a, np.where(test[1] > 0, either, b))
-        for a, b, either in zip(yes, no, _hull(yes, no))
+        np.where(test[0] > 0, a, np.where(test[1] > 0, either, b)) for a, b, either in zip(yes, no, _hull(yes, no))
     )
     return low, high
 
@@ -68,10 +65,7 @@ def _multiply(a: Bounds, b: Bounds) -> Bounds:
 
 
 def _divide(a: Bounds, b: Bounds) -> Bounds:
-    corners, has_zero = (
-        np.array(np.broadcast_arrays(*(x / y for x in a for y in b))),
-        (b[0] <= 0) & (b[1] >= 0),
-    )
+    corners, has_zero = (np.array(np.broadcast_arrays(*(x / y for x in a for y in b))), (b[0] <= 0) & (b[1] >= 0))
     corners = np.where(has_zero, np.nan, corners)
     return np.fmax(corners.min(axis=0), -np.inf), np.fmin(corners.max(axis=0), np.inf)
 
@@ -115,26 +109,13 @@ _TRUTHS: dict[str, Callable[..., Bounds]] = {
 }
 
 
-_MAKE_NO_NAN = (
-    "negative",
-    "absolute",
-    "exp",
-    "maximum",
-    "minimum",
-    "where",
-    "broadcast",
-    "take",
-    "put",
-    "cast",
-)
+_MAKE_NO_NAN = ("negative", "absolute", "exp", "maximum", "minimum", "where", "broadcast", "take", "put", "cast")
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
 
 
 def _is_harmless(node: Node, op: str) -> bool:
     """Whether arithmetic with this operand gives no NaN, even if the other is 0 or infinite."""
-    return (
-        node.op == "const" and np.isfinite(node.attr).all() and (op in ("add", "subtract") or node.attr.all())
-    )
+    return node.op == "const" and np.isfinite(node.attr).all() and (op in ("add", "subtract") or node.attr.all())
 
 
 class _Walker:
@@ -144,17 +125,11 @@ class _Walker:
         self.numbers: set[Node] = set()  # floats that cannot be NaN
 
     def is_number(self, node: Node) -> bool:
-        return (
-            node.dtype != FLOAT
-            or node in self.numbers
-            or (node.op == "const" and not np.isnan(node.attr).any())
-        )
+        return node.dtype != FLOAT or node in self.numbers or (node.op == "const" and not np.isnan(node.attr).any())
 
     def _gives_numbers(self, node: Node) -> bool:
         op = node.attr[0] if node.op == "reduce" else node.op
-        is_safe = op in _MAKE_NO_NAN or (
-            op in _ARITHMETIC and any(_is_harmless(arg, op) for arg in node.args)
-        )
+        is_safe = op in _MAKE_NO_NAN or (op in _ARITHMETIC and any(_is_harmless(arg, op) for arg in node.args))
         return is_safe and not (op == "put" and node.attr) and all(map(self.is_number, node.args))
 
     def get(self, node: Node) -> Bounds:
@@ -173,9 +148,7 @@ class _Walker:
             if node.op == "cond":
                 self._cond(node)
             elif node.op == "loop":
-                self.known.update(
-                    dict.fromkeys(node.outputs) | dict(zip(node.outputs, self._loop(node) or []))
-                )
+                self.known.update(dict.fromkeys(node.outputs) | dict(zip(node.outputs, self._loop(node) or [])))
             elif max(value.size for value in (node, *node.args)) <= self.largest:
                 bounds = self._node(node)
                 self.known[node] = bounds and (bounds[0] + 0.0, bounds[1] + 0.0)
@@ -204,9 +177,7 @@ class _Walker:
         if node.op == "cast" and (node.dtype == FLOAT or node.args[0].dtype in (BOOL, INT)):
             return self.get(node.args[0])
         if node.op == "reduce" and node.attr[0] in rules and node.args[0].size:
-            ends = (
-                np.moveaxis(end, node.attr[1], range(len(node.attr[1]))) for end in self.whole(node.args[0])
-            )
+            ends = (np.moveaxis(end, node.attr[1], range(len(node.attr[1]))) for end in self.whole(node.args[0]))
             rows = zip(*(end.reshape(-1, *node.shape, end.shape[-1]) for end in ends))
             return functools.reduce(rules[node.attr[0]], rows)
         return self._moved(node) if node.op == "take" or (node.op == "put" and not node.attr) else None
@@ -215,16 +186,9 @@ class _Walker:
         first, last = self.whole(node.args[1])
         if first.shape[-1] > 1 and (first == first[..., :1]).all() and (first == last).all():
             first = last = first[..., :1]
-        if (
-            first.shape[-1] > 1
-            or (first != last).any()
-            or not ((first >= 0) & (first < node.args[0].size)).all()
-        ):
+        if first.shape[-1] > 1 or (first != last).any() or not ((first >= 0) & (first < node.args[0].size)).all():
             return None
-        places, ends = (
-            first[..., 0].astype(int),
-            [end.reshape(-1, end.shape[-1]) for end in self.whole(node.args[0])],
-        )
+        places, ends = (first[..., 0].astype(int), [end.reshape(-1, end.shape[-1]) for end in self.whole(node.args[0])])
         if node.op == "take":
             return ends[0][places], ends[1][places]
         for k, values in enumerate(self.get(node.args[2])):

@@ -213,9 +213,7 @@ def _widen_numbers(pattern: Numbers, value: Value) -> Pattern:
     other = _opened(value)
     if isinstance(other, Poison):
         return other
-    if not isinstance(other, Numbers) or (
-        other.shape != pattern.shape and {other.shape, pattern.shape} != {(), (1,)}
-    ):
+    if not isinstance(other, Numbers) or (other.shape != pattern.shape and {other.shape, pattern.shape} != {(), (1,)}):
         return _mismatch(f"an array of shape {pattern.shape}" if pattern.shape else "a number", value)
     return _joined(pattern, other)
 
@@ -240,9 +238,7 @@ def _current(value: Value) -> Value:
 def slots(pattern: Pattern, value: Value) -> Iterator[tuple[Node, set[Cell]]]:
     """A node for each slot, and the cells of the arrays that it came from. Unset values give zeros."""
     if isinstance(pattern, Partial):
-        defined, value = (
-            (value.defined, value.value) if isinstance(value, Maybe) else (value is not UNSET, value)
-        )
+        defined, value = (value.defined, value.value) if isinstance(value, Maybe) else (value is not UNSET, value)
         yield node_of(defined), set()
         yield from slots(pattern.part, value)
     elif isinstance(pattern, Group):
@@ -255,10 +251,7 @@ def slots(pattern: Pattern, value: Value) -> Iterator[tuple[Node, set[Cell]]]:
             yield constant(np.zeros(pattern.shape, pattern.dtype)) if value is UNSET else value, set()
             return
         cells, value = cells_of(value), _current(value)
-        yield (
-            node_of(value if shape_of(value) == pattern.shape else np.reshape(value, 1), pattern.dtype),
-            cells,
-        )
+        yield (node_of(value if shape_of(value) == pattern.shape else np.reshape(value, 1), pattern.dtype), cells)
 
 
 def _list_slots(pattern: Growing, held: list[Value] | Packed) -> Iterator[tuple[Node, set[Cell]]]:
@@ -284,8 +277,7 @@ def build(pattern: Pattern, nodes: Iterator[tuple[Node, Cell]]) -> Value:
         rows, length = _array(*next(nodes)), wrap(next(nodes)[0], plain=True)
         length = pattern.most if pattern.fewest == pattern.most else length
         return _one_of(
-            pattern.seen,
-            Packed(rows, length, pattern.fewest, pattern.most, pattern.item.plain, pattern.item.form),
+            pattern.seen, Packed(rows, length, pattern.fewest, pattern.most, pattern.item.plain, pattern.item.form)
         )
     if not isinstance(pattern, Numbers):
         return pattern.value if isinstance(pattern, Same) else pattern

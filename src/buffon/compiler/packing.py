@@ -113,10 +113,7 @@ def kind_of(item: Value) -> Kind | None:
     if isinstance(held, Packed) and held.rows.ndim == 1 and held.fewest == held.most:
         return Kind((held.most,), held.rows.dtype, held.plain, list)
     # Counts beside floats would not stay integers.
-    if (
-        not all(is_numbers(part) and not shape_of(part) for part in item)
-        or len(set(map(dtype_of, item))) != 1
-    ):
+    if not all(is_numbers(part) and not shape_of(part) for part in item) or len(set(map(dtype_of, item))) != 1:
         return None
     return Kind((len(item),), dtype_of(item[0]), all(map(is_plain, item)), type(item))
 
@@ -124,9 +121,7 @@ def kind_of(item: Value) -> Kind | None:
 def is_numbers(value: Value) -> bool:
     if type(value) is np.ndarray or isinstance(value, np.generic):
         return value.dtype.kind in "biuf"
-    return isinstance(value, Traced | Node) or (
-        is_plain(value) and (type(value) is float or abs(value) < 2**63)
-    )
+    return isinstance(value, Traced | Node) or (is_plain(value) and (type(value) is float or abs(value) < 2**63))
 
 
 def cells_of(value: Value) -> set[Cell]:

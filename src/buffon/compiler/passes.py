@@ -52,11 +52,7 @@ def pruned(graph: Region, *, evidence: bool = True) -> Region:
         copy = Node(node.op, (node.args[0], *(node.args[k + 1] for k in kept if first)), attr=node.attr)
         copy.outputs = tuple(node.outputs[k] for k in kept)
         copy.regions = tuple(
-            keep(
-                r,
-                [r.params[k] for k in kept if first],
-                r.results[:first] + [r.results[k + first] for k in kept],
-            )
+            keep(r, [r.params[k] for k in kept if first], r.results[:first] + [r.results[k + first] for k in kept])
             for r in node.regions
         )
         return copy
@@ -76,9 +72,7 @@ def _live(graph: Region, evidence: bool) -> set[Node]:
             if node.op == "loop":
                 body = node.regions[0]
                 needs[node].append(body.results[0])
-                for param, output, *sources in zip(
-                    body.params, node.outputs, node.args[1:], body.results[1:]
-                ):
+                for param, output, *sources in zip(body.params, node.outputs, node.args[1:], body.results[1:]):
                     needs[output], needs[param] = [param], [node, *sources]
             else:
                 for output, *sources in zip(node.outputs, *(arm.results for arm in node.regions)):

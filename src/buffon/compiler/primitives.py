@@ -107,9 +107,7 @@ ELEMENTWISE = {
         Primitive("absolute", np.absolute, operator.abs, partials=(lambda y, x: np.sign(x),)),
         Primitive("maximum", np.maximum, arithmetic.maximum, cost=2, partials=_LARGER),
         Primitive("minimum", np.minimum, arithmetic.minimum, cost=2, partials=_LARGER[::-1]),
-        Primitive(
-            "fmod", np.fmod, arithmetic.fmod, cost=20, partials=(_ONE, lambda y, a, b: np.rint((y - a) / b))
-        ),
+        Primitive("fmod", np.fmod, arithmetic.fmod, cost=20, partials=(_ONE, lambda y, a, b: np.rint((y - a) / b))),
         Primitive("quotient", _quotient, arithmetic.truncated_quotient, cost=20),
         Primitive(
             "fma",

@@ -85,12 +85,7 @@ class Variant:
 
 
 def _stored_arrays(graph: Region) -> list[Node]:
-    return [
-        v
-        for node in graph.walk()
-        if node.op in ("load", "put", "reduce", "loop")
-        for v in (node, *node.outputs)
-    ]
+    return [v for node in graph.walk() if node.op in ("load", "put", "reduce", "loop") for v in (node, *node.outputs)]
 
 
 class Program:
@@ -100,9 +95,7 @@ class Program:
     lanes; each array of `rows` is shaped (lane, row, ...), and the function gets a `Rows` to fill them.
     """
 
-    def __init__(
-        self, function: Callable[[Tree, Tree, Rows], Tree], state: Tree, shared: Tree, rows: Tree
-    ) -> None:
+    def __init__(self, function: Callable[[Tree, Tree, Rows], Tree], state: Tree, shared: Tree, rows: Tree) -> None:
         def ports(tree: Tree, axes: int, shared: bool = False) -> Tree:
             return map_leaves(lambda a: Port(np.shape(a)[axes:], widest(np.asarray(a).dtype), shared), tree)
 

@@ -31,9 +31,7 @@ def _elementwise(node: Node, g: Cotangent, cotangents: Cotangents, fetch: Fetch)
             term = replace(g, masked_scale=True, masked_array=g.array is not None).times(slope)
             term = replace(term, masked_scale=g.masked_scale or bool(node.shape), masked_array=g.masked_array)
         elif node.op in ("maximum", "minimum"):
-            term = replace(
-                g.times(slope), masked_scale=g.masked_scale or not node.shape, masked_array=bool(node.shape)
-            )
+            term = replace(g.times(slope), masked_scale=g.masked_scale or not node.shape, masked_array=bool(node.shape))
         else:
             term = g.times(slope)
         cotangents.add(arg, term, node.shape)
@@ -97,9 +95,7 @@ def _put(node: Node, g: Cotangent, cotangents: Cotangents, fetch: Fetch) -> None
             term = np.where(Traced(take(last, places)) == Traced(turn), term, 0.0)
         cotangents.add(values, Cotangent.of(term), where.shape)
     if base in cotangents.wanted:
-        rest = (
-            cotangent if node.attr else emit("put", (cotangent, places, zeros(())), node.shape, FLOAT, False)
-        )
+        rest = cotangent if node.attr else emit("put", (cotangent, places, zeros(())), node.shape, FLOAT, False)
         cotangents.add(base, Cotangent.of(Traced(rest)))
 
 
@@ -112,9 +108,7 @@ def _may_repeat(where: Node) -> bool:
 def _reduce(node: Node, g: Cotangent, cotangents: Cotangents, fetch: Fetch) -> None:
     (op, axes), source = node.attr, node.args[0]
     if g.array is not None:
-        padded: Value = np.reshape(
-            Traced(g.array), (1,) * (len(node.shape) - len(g.array.shape)) + g.array.shape
-        )
+        padded: Value = np.reshape(Traced(g.array), (1,) * (len(node.shape) - len(g.array.shape)) + g.array.shape)
         g = replace(g, array=node_of(np.expand_dims(padded, axes)))
     if op == "multiply":
         x = Traced(fetch(source))

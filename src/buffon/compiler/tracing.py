@@ -144,9 +144,7 @@ class Trace:
     def check_reach(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if node.home is not None and node.home not in self.regions:
-                raise Untraceable(
-                    "a value made in a branch or a loop leaves it inside an object or a function"
-                )
+                raise Untraceable("a value made in a branch or a loop leaves it inside an object or a function")
 
     def append(self, node: Node) -> Node:
         self.check_reach(node.args)
@@ -225,9 +223,7 @@ def emit(op: str, args: tuple[Node, ...], shape: Shape = (), dtype: DType = BOOL
 
 def _stays_lazy(node: Node) -> bool:
     """Positions are quicker to work out than to look up."""
-    return (
-        node.op == "add" and {arg.op for arg in node.args} == {"ramp", "const"} and node.args[1].shape == ()
-    )
+    return node.op == "add" and {arg.op for arg in node.args} == {"ramp", "const"} and node.args[1].shape == ()
 
 
 def _simpler(node: Node) -> Node | None:

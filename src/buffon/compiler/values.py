@@ -94,19 +94,11 @@ class Traced:
             raise AttributeError(f"an array has no attribute {name!r}")
         if entry is None:
             raise Untraceable(f"the array attribute .{name} is not compiled")
-        return (
-            functools.partial(entry.function, self)
-            if callable(getattr(np.ndarray, name))
-            else entry.function(self)
-        )
+        return functools.partial(entry.function, self) if callable(getattr(np.ndarray, name)) else entry.function(self)
 
-    def __array_ufunc__(
-        self, ufunc: Any, method: str, *operands: Value, out: Any = None, **options: Any
-    ) -> Value:
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Value, out: Any = None, **options: Any) -> Value:
         if method != "__call__":
-            result = _entry(getattr(np.ufunc, method), f"{ufunc.__name__}.{method}")(
-                ufunc, *operands, **options
-            )
+            result = _entry(getattr(np.ufunc, method), f"{ufunc.__name__}.{method}")(ufunc, *operands, **options)
         elif options:
             raise Untraceable(f"{ufunc.__name__} is not compiled with {', '.join(options)}=")
         else:
@@ -200,9 +192,7 @@ def widest(dtype: DType) -> DType:
     """The graph's type for NumPy's."""
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
         raise Untraceable(f"values of type {dtype} are not compiled")
-    return (
-        FLOAT if dtype.kind == "f" else BOOL if dtype.kind == "b" else WORD if dtype.str[1:] == "u8" else INT
-    )
+    return FLOAT if dtype.kind == "f" else BOOL if dtype.kind == "b" else WORD if dtype.str[1:] == "u8" else INT
 
 
 def operand(value: Value) -> Value:
@@ -332,22 +322,14 @@ def positions(layout: Array, offset: Value = 0) -> Node:
         start, node = 0, constant(np.ascontiguousarray(layout, INT))
     else:
         start = int(layout.flat[0]) if layout.size else 0
-        strides = tuple(
-            0 if n == 1 else stride // INT.itemsize for n, stride in zip(layout.shape, layout.strides)
-        )
+        strides = tuple(0 if n == 1 else stride // INT.itemsize for n, stride in zip(layout.shape, layout.strides))
         node = ramp(layout.shape, strides) if layout.shape else literal(0, INT)
     shift = node_of(offset + start, INT)
-    return (
-        node if shift.op == "const" and not shift.attr.any() else emit("add", (node, shift), node.shape, INT)
-    )
+    return node if shift.op == "const" and not shift.attr.any() else emit("add", (node, shift), node.shape, INT)
 
 
 def take(source: Node, where: Node) -> Node:
-    whole = (
-        where.op == "ramp"
-        and where.shape == source.shape
-        and positions(numbering(source.shape)).attr == where.attr
-    )
+    whole = where.op == "ramp" and where.shape == source.shape and positions(numbering(source.shape)).attr == where.attr
     if whole or not source.shape:
         return broadcast(source, where.shape)
     return emit("take", (source, where), where.shape, source.dtype)

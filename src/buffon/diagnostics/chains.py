@@ -49,9 +49,7 @@ def check_chains(draws: Draws, *, ess_goal: float | None = None) -> ChainCheck:
     if fault := _too_short(columns) or _not_finite(columns) or _periodic(columns):
         return ChainCheck(0.0, 0.0, math.nan, False, [fault])
     with np.errstate(over="ignore", invalid="ignore"):
-        found = survey(
-            columns, np.arange(columns.count), _BUDGET if columns.count < _MANY else _BUDGET_WITH_MANY
-        )
+        found = survey(columns, np.arange(columns.count), _BUDGET if columns.count < _MANY else _BUDGET_WITH_MANY)
         if not found["judged"].any():
             return _check_nearly_constant(columns)
         goals = {"ess_bulk": ess_goal or 0, "ess_tail": (ess_goal or 0) / 4}
@@ -99,9 +97,7 @@ def _check_nearly_constant(columns: Columns) -> ChainCheck:
             "and check that the density is finite around the start."
         )
         return ChainCheck(0.0, 0.0, math.nan, False, [warning])
-    sizes = np.concatenate(
-        [block.var(axis=(0, 1)) / chain_mean(block).stderr ** 2 for block in columns.blocks]
-    )
+    sizes = np.concatenate([block.var(axis=(0, 1)) / chain_mean(block).stderr ** 2 for block in columns.blocks])
     size = float(np.nanmin(sizes))
     return ChainCheck(size, size, math.sqrt(1 + 2 * columns.chains / size), True, [])
 

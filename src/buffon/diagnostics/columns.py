@@ -61,9 +61,7 @@ class Columns:
         block, offset = self._locate(index)
         return self.blocks[block][:, :, offset]
 
-    def parts(
-        self, indices: Array, draws: slice = slice(None), chains: slice = slice(None)
-    ) -> Iterator[Array]:
+    def parts(self, indices: Array, draws: slice = slice(None), chains: slice = slice(None)) -> Iterator[Array]:
         """Arrays shaped (chain, draw, quantity) that hold the sorted `indices`; views if possible."""
         cuts = np.searchsorted(indices, self._starts).tolist()
         for block, start, first, end in zip(self.blocks, self._starts, cuts, cuts[1:]):

@@ -67,8 +67,7 @@ def _quantile_mcse(x: Array, prob: float) -> Array:
 
     ordered, size = np.sort(x.reshape(len(x), -1)), _quantile_ess(x, prob)
     low, high = (
-        np.nan_to_num(betaincinv(size * prob + 1, size * (1 - prob) + 1, level)) * x[0].size
-        for level in _ONE_SIGMA
+        np.nan_to_num(betaincinv(size * prob + 1, size * (1 - prob) + 1, level)) * x[0].size for level in _ONE_SIGMA
     )
     ends = np.stack([np.floor(low), np.ceil(high)], axis=1).clip(1, x[0].size).astype(int) - 1
     return np.where(np.isnan(size), np.nan, np.diff(np.take_along_axis(ordered, ends, axis=1))[:, 0] / 2)

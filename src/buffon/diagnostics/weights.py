@@ -19,9 +19,7 @@ _LEAST_ESS = 50
 # Under a tail of shape 0.7 the largest term nearly always holds more than this share of the sum of squares.
 # Bounded terms can fit a large shape too, when few are near their bound, but no one of them stands out.
 _DOMINANT = 0.03
-_REMEDY = (
-    "Use a proposal that is closer to the target and has heavier tails, such as a Student t, or a larger n."
-)
+_REMEDY = "Use a proposal that is closer to the target and has heavier tails, such as a Student t, or a larger n."
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,7 @@ def relative_weights(log_weights: Array) -> Array:
     largest = log_weights.max(initial=-np.inf)
     if largest == -np.inf:
         raise ValueError(
-            "log_weights has no entry above -inf, so every weight is 0. "
-            "The proposal must reach the target's support."
+            "log_weights has no entry above -inf, so every weight is 0. The proposal must reach the target's support."
         )
     if not largest < np.inf:
         index = int(np.argmin(log_weights < np.inf))
@@ -142,9 +139,7 @@ def pareto_k(log_weights: ArrayLike) -> Any:
     """
     array = real_array(log_weights, "log_weights")
     if not array.ndim or not array.size:
-        raise ValueError(
-            f"log_weights must be a vector or be shaped (chain, draw, ...); got shape {array.shape}."
-        )
+        raise ValueError(f"log_weights must be a vector or be shaped (chain, draw, ...); got shape {array.shape}.")
     columns = array.reshape(math.prod(array.shape[:2]), -1).T
     shapes = [tail_shape(relative_weights(column.astype(float))) for column in columns]
     return np.reshape(shapes, array.shape[2:]) if array.ndim > 2 else shapes[0]

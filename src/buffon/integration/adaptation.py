@@ -67,9 +67,7 @@ class Adaptive:
         a harmless one, with an infinite density so that its weight is 0.
         """
         is_users = rng.random() < guide.share
-        vector = branch(
-            is_users, lambda: flattened(self.proposal.draw(rng)), lambda: mixture.draw(guide.fitted, rng)
-        )
+        vector = branch(is_users, lambda: flattened(self.proposal.draw(rng)), lambda: mixture.draw(guide.fitted, rng))
         point = unflattened(vector, self.proposal.example)
         users = self.proposal.log_density(point)
         inside = is_users | (users > -np.inf)
@@ -79,9 +77,7 @@ class Adaptive:
         ratio = np.where(users < np.inf, np.exp(users - log_q), 1 / guide.share)
         return point, np.where(inside, log_q, np.inf), np.where(users > -np.inf, ratio, 0.0)
 
-    def refit(
-        self, old: Adaptation, points: Point, log_weights: Array, generator: np.random.Generator
-    ) -> Adaptation:
+    def refit(self, old: Adaptation, points: Point, log_weights: Array, generator: np.random.Generator) -> Adaptation:
         vectors, counted = flattened(points, log_weights.shape), log_weights > -np.inf
         if not old.rounds and not fills_its_space(vectors):
             raise ValueError(
@@ -106,9 +102,7 @@ class Adaptive:
         pool = (*old.pool, (vectors, scaled))[-_POOLED_ROUNDS:]
         fitted = mixture.fit(*map(np.concatenate, zip(*pool)), generator=generator)
         has_settled = len(pool) > 2 and efficiency < 1.1 * old.efficiency
-        return Adaptation(
-            Guide(_DEFENSIVE, _evened(fitted)), new.rounds, pool, efficiency, new.done or has_settled
-        )
+        return Adaptation(Guide(_DEFENSIVE, _evened(fitted)), new.rounds, pool, efficiency, new.done or has_settled)
 
 
 def _ess(log_weights: Array) -> float:

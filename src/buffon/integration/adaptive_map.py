@@ -16,9 +16,7 @@ from buffon.compiler.indexing import gather
 from buffon.compiler.values import Value, cast, elementwise, is_traced
 
 BINS = 128  # a power of two, so that Sobol points share the bins equally
-FINE_BINS = (
-    1024  # for large runs of vegas+: a peak's tails waste the end bins, and that is most of its variance
-)
+FINE_BINS = 1024  # for large runs of vegas+: a peak's tails waste the end bins, and that is most of its variance
 _CROWDING = 1.1  # the ratio of the widths of an end's two bins above which the slope vanishes
 _NARROW = 0.02  # an end bin this much narrower than an even one probably holds a singularity
 _LEAST_SHARE = 0.1  # of its points that a bin keeps in one refinement
@@ -60,8 +58,7 @@ class Map(NamedTuple):
         whole = np.floor(scaled)
         t, first = scaled - whole, (cast(whole, INT) + self.bins * np.arange(len(self.cubics))) * 4
         a, b, c, d = (
-            gather(self.cubics, first + k) if is_traced(first) else self.cubics.take(first + k)
-            for k in range(4)
+            gather(self.cubics, first + k) if is_traced(first) else self.cubics.take(first + k) for k in range(4)
         )
         fma = functools.partial(elementwise, "fma")
         quadratic = fma(d, t, c)
@@ -135,9 +132,7 @@ class Map(NamedTuple):
 def suits_fine_bins(log_sizes: Array) -> bool:
     """Whether a sample is large, and its sizes nearly even."""
     wanted, largest = _POLISHING_ESS * FINE_BINS, log_sizes.max()
-    return bool(
-        len(log_sizes) >= wanted and largest > -np.inf and _ess(np.exp(2 * (log_sizes - largest))) >= wanted
-    )
+    return bool(len(log_sizes) >= wanted and largest > -np.inf and _ess(np.exp(2 * (log_sizes - largest))) >= wanted)
 
 
 def even_edges(dimension: int, bins: int = BINS) -> Array:

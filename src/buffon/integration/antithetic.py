@@ -61,6 +61,4 @@ class Mirror:
         return -np.log(-np.expm1(-self._rng.standard_exponential(size)))
 
     def exponential(self, scale: Value = 1.0, size: Any = None) -> Value:
-        return np.multiply(
-            scale, self.standard_exponential(np.shape(scale) or None if size is None else size)
-        )
+        return np.multiply(scale, self.standard_exponential(np.shape(scale) or None if size is None else size))

@@ -25,9 +25,7 @@ class Net(NamedTuple):
 
     directions: Array
 
-    def words(
-        self, key: Array, purpose: int, replicates: int, segments: int, start: int, last: Array | None
-    ) -> Array:
+    def words(self, key: Array, purpose: int, replicates: int, segments: int, start: int, last: Array | None) -> Array:
         """For each lane of a stage. `last` are those of the stage before, if any."""
         own = seed(key, purpose, np.arange(replicates)) if last is None else last[:: len(last) // replicates]
         return np.repeat(own, segments, axis=0)
@@ -70,9 +68,7 @@ class Strata(NamedTuple):
         weights[:length] = np.repeat(length / len(counts) / counts, counts)
         return cls(length, cuts, boxes, weights)
 
-    def words(
-        self, key: Array, purpose: int, replicates: int, segments: int, start: int, last: Array | None
-    ) -> Array:
+    def words(self, key: Array, purpose: int, replicates: int, segments: int, start: int, last: Array | None) -> Array:
         return np.asarray(seed(key, purpose, (start << 16) + np.arange(replicates * segments)))
 
     def walk(self, words: Value, first: Value, done: Value, bits: Value) -> tuple[Walk, Callable[[], Value]]:
@@ -98,9 +94,7 @@ class Strata(NamedTuple):
             return self.even(len(self.cuts), length)
         boxes = self.boxes[np.arange(len(values)) % length].astype(INT)
         counts = np.bincount(boxes)
-        deviations = (
-            values - np.stack([np.bincount(boxes, column) / counts for column in values.T], axis=1)[boxes]
-        )
+        deviations = values - np.stack([np.bincount(boxes, column) / counts for column in values.T], axis=1)[boxes]
         claims = (np.bincount(boxes, np.square(deviations).sum(axis=1)) / counts) ** (_DAMPING / 2)
         return self._allocated(length, self.cuts, claims) if claims.any() else self
 

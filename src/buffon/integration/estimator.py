@@ -49,9 +49,7 @@ class Estimator:
         except IsComplex:  # which may show only late, as when the function gives 0 outside its region
             if form.log or form.control_means is not None:
                 raise
-        return self._estimate(
-            build(replace(form, output=ComplexParts())), replace(goal, is_complex=True), key
-        )
+        return self._estimate(build(replace(form, output=ComplexParts())), replace(goal, is_complex=True), key)
 
     def _estimate(self, integrand: Integrand, goal: Goal, key: Array) -> Estimate:
         if integrand.factor == 0 or integrand.log_factor == -np.inf:
@@ -83,9 +81,7 @@ class Estimator:
             pilot = min(_PILOT, max(budget // 10, 2))
         if budget - pilot < 2:
             least = (pilot + 2) * integrand.calls
-            raise ValueError(
-                f"these options need at least {least} calls; got {goal.limit(True)}. Allow more."
-            )
+            raise ValueError(f"these options need at least {least} calls; got {goal.limit(True)}. Allow more.")
         doubts: list[str] = []
         if pilot:
             values = self._pilot(integrand, key, pilot)

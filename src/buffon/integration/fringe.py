@@ -26,9 +26,7 @@ class Fringe(NamedTuple):
         outward, inward = box.distances(point)
         return np.any((outward > self.far) | (inward < self.near))
 
-    def reaching(
-        self, box: Box, log_sizes: Callable[[Array], Array], usual: Array, bad: Array
-    ) -> "Fringe | None":
+    def reaching(self, box: Box, log_sizes: Callable[[Array], Array], usual: Array, bad: Array) -> "Fringe | None":
         """A fringe that holds `bad` too, if the integrand fades away on the line from a `usual` point to there."""
         step = np.ravel(bad - usual)
         line = np.concatenate([np.ravel(usual) + _FRACTIONS * step, np.ravel(bad) - _FRACTIONS[::-1] * step])

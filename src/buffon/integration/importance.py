@@ -132,9 +132,7 @@ class _Job:
         return np.stack(rng.words), tally.totals()["nans"], ratios
 
     def _grown(self, state: State, count: int) -> State:
-        require_memory(
-            8 * self.size * count, "the draws", "Use a smaller n, or `expect`, which keeps no draws."
-        )
+        require_memory(8 * self.size * count, "the draws", "Use a smaller n, or `expect`, which keeps no draws.")
         example = self.proposal.example, np.zeros(())
         records = map_leaves(lambda leaf: np.empty((count, *leaf.shape), stored_dtype(leaf.dtype)), example)
         if state.filled:
@@ -194,9 +192,7 @@ class _Job:
         ess, sound = self._ess(state.records[1])
         if ess >= self.ess and sound:
             return state
-        return self._grown(
-            state, min(int(state.filled * np.clip(1.1 * self.ess / max(ess, 1), 1.5, 8)), left)
-        )
+        return self._grown(state, min(int(state.filled * np.clip(1.1 * self.ess / max(ess, 1), 1.5, 8)), left))
 
     def result(self) -> Weighted:
         adaptation = self.adaptive.start() if self.adaptive else None
@@ -208,9 +204,7 @@ class _Job:
         doubts = nan_warnings(int(state.nans)) + normalisation_warnings(state.ratios, state.filled)
         if cut_by:
             rows = take_points(self._stretch(state), np.s_[:, : (state.filled - state.first) // _SLOTS])
-            records = map_leaves(
-                lambda whole, part: np.concatenate([whole[: state.first], *part]), records, rows
-            )
+            records = map_leaves(lambda whole, part: np.concatenate([whole[: state.first], *part]), records, rows)
             doubts.append(f"{cut_by} ended the run after {made:,} draws.")
         points, log_weights = from_rows(records[0], self.proposal.example), records[1]
         self.proposal.check(points)

@@ -48,9 +48,7 @@ class Form:
             return cls(Reals(), log, antithetic)
         means = np.atleast_1d(as_array(control_means, "control_means")).astype(float)
         if means.ndim > 1 or not means.size or not np.isfinite(means).all():
-            raise ValueError(
-                f"control_means must be a finite number for each control; got {brief(control_means)}."
-            )
+            raise ValueError(f"control_means must be a finite number for each control; got {brief(control_means)}.")
         if log:
             raise ValueError("give control_means or log=True, not both: a controlled value may be negative.")
         return cls(Reals(), log, antithetic, means)
@@ -160,9 +158,7 @@ class Integrand(ABC):
     def constant(self) -> Array:
         """Which entries are known, from the compiled code, to be the same at every point."""
         graph = self.function.graph
-        if isinstance(
-            self.form.output, ComplexParts
-        ):  # a real value among complex ones is no cause for doubt
+        if isinstance(self.form.output, ComplexParts):  # a real value among complex ones is no cause for doubt
             return np.broadcast_to([False, True], self.example.shape)
         if graph is None or self.coefficients is not None:
             return np.zeros(self.example.shape, bool)

@@ -17,9 +17,7 @@ from buffon.runtime.settings import Settings
 class Outcome(NamedTuple):
     """Counts are of values, each of which may take two calls."""
 
-    history: Sequence[
-        tuple[int, Array, Array]
-    ]  # counts, with the value and its error; the last is the result
+    history: Sequence[tuple[int, Array, Array]]  # counts, with the value and its error; the last is the result
     groups: Array  # along axis 0, independent parts of the sum, in any units
     spent: int
     dof: int

@@ -59,16 +59,8 @@ def plain_monte_carlo(
 
 
 class _Job:
-    def __init__(
-        self, integrand: Integrand, goal: Goal, limit: int, level: Array | None, settings: Settings
-    ) -> None:
-        self.integrand, self.goal, self.limit, self.level, self.settings = (
-            integrand,
-            goal,
-            limit,
-            level,
-            settings,
-        )
+    def __init__(self, integrand: Integrand, goal: Goal, limit: int, level: Array | None, settings: Settings) -> None:
+        self.integrand, self.goal, self.limit, self.level, self.settings = (integrand, goal, limit, level, settings)
         self.slots = min(self.limit, int(np.clip(2**22 // max(integrand.example.size, 1), 64, _SLOTS)))
         self.lanes = Lanes(functools.partial(self._add, False), threads=settings.threads, registers=2)
 
@@ -119,15 +111,9 @@ class _Job:
         return np.asarray(state.spent // self.slots + (np.arange(self.slots) < state.spent % self.slots))
 
     def _summary(self, state: State) -> tuple[Array, Array, SumCheck]:
-        check = check_sums(
-            self._counts(state), state.slots.sums, state.slots.squares, self.integrand.constant
-        )
+        check = check_sums(self._counts(state), state.slots.sums, state.slots.squares, self.integrand.constant)
         factor = self.integrand.factor
-        return (
-            (state.shift + check.mean / state.scale) * factor,
-            check.stderr / state.scale * abs(factor),
-            check,
-        )
+        return ((state.shift + check.mean / state.scale) * factor, check.stderr / state.scale * abs(factor), check)
 
     def _shortfall(self, state: State, value: Array, stderr: Array) -> float:
         return self.goal.shortfall(value, stderr, stderr * np.sqrt(state.spent))

@@ -151,9 +151,7 @@ class _Job:
         )
 
     def _summary(self, state: State) -> tuple[float, float, SumCheck]:
-        check = check_sums(
-            state.slots.counts.astype(int), state.slots.sums, state.slots.squares, np.array(False)
-        )
+        check = check_sums(state.slots.counts.astype(int), state.slots.sums, state.slots.squares, np.array(False))
         unit = math.exp(state.log_unit)
         return float(check.mean) * unit, float(check.stderr) * unit, check
 
@@ -278,9 +276,7 @@ class _Job:
 
     def result(self, state: State, cut_by: str | None) -> Estimate:
         if state.method == SEARCH or state.slots.counts.sum() < 2:
-            value, doubt = (
-                rough_guess(state, self.event) if state.searches else (0.0, "Too few calls were made.")
-            )
+            value, doubt = rough_guess(state, self.event) if state.searches else (0.0, "Too few calls were made.")
             stderr, doubts = value, [doubt]
             short = state.calls + 5 * self.size > self.limit
         else:

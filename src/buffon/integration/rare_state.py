@@ -67,10 +67,7 @@ def rough_guess(state: State, event: Event) -> tuple[float, str]:
         return guess, "The run ended after its searches, so the value is rough and its error unknown."
     best = max(float(search.population.scores.max()) for search in state.searches)
     if best > event.threshold or state.searches[-1].outcome == "going":
-        return (
-            0.0,
-            f"The run ended before it had reached the event; g got to {event.describe(best)}.",
-        )
+        return (0.0, f"The run ended before it had reached the event; g got to {event.describe(best)}.")
     return 0.0, (
         f"No point hit the event: g got no further than {event.describe(best)} in {len(state.searches)} "
         "searches. Either it is impossible, or g is flat on the way to it. Return a g that says how near "

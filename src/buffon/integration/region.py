@@ -28,20 +28,16 @@ class Box:
             ends = np.zeros(0)
         if ends.ndim not in (1, 2) or ends.shape[-1] != 2 or not ends.size:
             raise ValueError(
-                "bounds must be (low, high) or a list of such pairs, with np.inf for no limit; got "
-                f"{brief(bounds)}."
+                f"bounds must be (low, high) or a list of such pairs, with np.inf for no limit; got {brief(bounds)}."
             )
         if np.isnan(ends).any():
-            raise ValueError(
-                f"bounds must not hold NaN; got {brief(bounds)}. Use -np.inf or np.inf for no limit."
-            )
+            raise ValueError(f"bounds must not hold NaN; got {brief(bounds)}. Use -np.inf or np.inf for no limit.")
         first, second = ends[..., 0], ends[..., 1]
         sign = np.prod((second > first).astype(int) - (second < first))
         box = cls(np.minimum(first, second), np.maximum(first, second), int(sign))
         if log and sign < 0:
             raise ValueError(
-                f"with log=True the integral must be positive, but bounds={brief(bounds)} is reversed. Put "
-                "low first."
+                f"with log=True the integral must be positive, but bounds={brief(bounds)} is reversed. Put low first."
             )
         with np.errstate(over="ignore"):
             if sign and not (box.log_volume < np.inf if log else 0 < abs(box.factor) < np.inf):
@@ -106,9 +102,7 @@ class Box:
         whole_line = (np.isinf(self.low) & np.isinf(self.high)).ravel()
         count = int(infinite.sum())
         half, whole = (_over_all_scales(bins, max(count, 2), both) for both in (False, True))
-        return np.where(
-            whole_line[:, None], whole, np.where(infinite[:, None], half, np.linspace(0, 1, bins + 1))
-        )
+        return np.where(whole_line[:, None], whole, np.where(infinite[:, None], half, np.linspace(0, 1, bins + 1)))
 
     def point(self, unit: Value) -> tuple[Value, Value]:
         """The point for one strictly inside the unit cube, and each coordinate's slope; None if all are 1.

@@ -146,9 +146,7 @@ class Adder:
         lanes, length = run.number * segments, added // segments
         zeros = np.zeros((lanes, *example.shape))
         words = run.design.words(self.key, run.purpose, run.number, segments, run.size, run.words)
-        stage = Stage(
-            words, run.size + np.arange(lanes) % segments * length, Sums(zeros, zeros, zeros), length
-        )
+        stage = Stage(words, run.size + np.arange(lanes) % segments * length, Sums(zeros, zeros, zeros), length)
         if run.size:
             return run._replace(stage=stage)
         level = example if self.integrand.log else None
@@ -156,9 +154,7 @@ class Adder:
 
     def _blank(self, *shape: int) -> Records:
         entries = self.integrand.example.shape
-        return Records(
-            np.empty((*shape, self.integrand.dimension)), np.empty(shape + entries), np.empty(shape)
-        )
+        return Records(np.empty((*shape, self.integrand.dimension)), np.empty(shape + entries), np.empty(shape))
 
     def advance(self, run: Replicates, steps: int) -> Replicates:
         assert run.stage

@@ -49,9 +49,7 @@ class Costs(NamedTuple):
     first_points: int  # of the first survey, in few dimensions
     payback: int  # a survey is worth its cost if the run would otherwise take this many times its points
     patience: int  # the points after which a doubt no longer keeps a run going
-    stages: (
-        int  # that a mapped run must have: its survey was chosen for a small error, and a map can hide things
-    )
+    stages: int  # that a mapped run must have: its survey was chosen for a small error, and a map can hide things
 
 
 # Compiled calls are cheap beside what NumPy spends on learning from them.
@@ -90,13 +88,7 @@ def _power_of_two_below(count: float) -> int:
 
 class _Job:
     def __init__(self, method: str, integrand: Integrand, goal: Goal, budget: int, adder: Adder) -> None:
-        self.method, self.integrand, self.goal, self.budget, self.adder = (
-            method,
-            integrand,
-            goal,
-            budget,
-            adder,
-        )
+        self.method, self.integrand, self.goal, self.budget, self.adder = (method, integrand, goal, budget, adder)
         self.costs = _COSTS[integrand.compiled]
         self.rate = 0.5 if method == "vegas" else 0.75  # errors are expected to fall like points ** -rate
         numbers = _RECORDED_NUMBERS / (integrand.dimension + integrand.example.size) / REPLICATES
@@ -113,9 +105,7 @@ class _Job:
         affordable = max(self.budget / 32, min(self.budget, 256))
         size = min(_power_of_two_below(min(points, affordable) / REPLICATES), self.largest_survey)
         design = Strata.even(dimension, size) if self.method == "vegas" else Net(directions(dimension))
-        first = Replicates(
-            design, None if edges is None else self._map(edges), 2, min(REPLICATES, self.budget)
-        )
+        first = Replicates(design, None if edges is None else self._map(edges), 2, min(REPLICATES, self.budget))
         state = State(first, size)
         if self.goal.n and not self._can_survey(state, 3):
             return self._final(state, first)
@@ -124,9 +114,7 @@ class _Job:
     def progress(self, state: State) -> Progress:
         stage = state.run.stage
         done, total = (len(stage.firsts) * x for x in (stage.done, stage.length)) if stage else (0, 0)
-        return Progress(
-            state.spent + done, self.budget if self.goal.n else state.spent + total, "points", not stage
-        )
+        return Progress(state.spent + done, self.budget if self.goal.n else state.spent + total, "points", not stage)
 
     def steps_left(self, state: State) -> int:
         assert state.run.stage
@@ -192,11 +180,7 @@ class _Job:
         if best is not None and (troubled or error >= rival) and self._is_troubled(state, best):
             rival = np.inf
         is_finer = self.method == "vegas" and best is not None and survey.size > best.size
-        best = (
-            survey
-            if best is None or rival == np.inf or (not troubled and (error < rival or is_finer))
-            else best
-        )
+        best = survey if best is None or rival == np.inf or (not troubled and (error < rival or is_finer)) else best
         is_better = error < min(_PROGRESS * state.record, rival)
         stale = 0 if troubled or is_better else state.stale + 1
         if best.map is None and error > 2 * rival and not troubled:
@@ -212,9 +196,7 @@ class _Job:
         state = state._replace(survey_size=min(2 * state.survey_size, self.largest_survey))
         if self._can_survey(state) and state.spent < self.costs.patience:
             return self._surveying(state)
-        return (
-            self._final(state, state.run) if self.goal.n else self._after_doubling(state._replace(best=None))
-        )
+        return self._final(state, state.run) if self.goal.n else self._after_doubling(state._replace(best=None))
 
     def _next(self, state: State, best: Replicates, *, must_adapt: bool) -> State:
         """Another survey, or else the best so far."""
@@ -317,11 +299,7 @@ class _Job:
         )
 
     def _name(self, run: Replicates) -> str:
-        return (
-            "vegas+"
-            if self.method == "vegas"
-            else "Sobol points" + " under a vegas map" * (run.map is not None)
-        )
+        return "vegas+" if self.method == "vegas" else "Sobol points" + " under a vegas map" * (run.map is not None)
 
     def _account(self, state: State, run: Replicates, before: int) -> str:
         text = f"{run.number} replicates of {run.size:,} points"

@@ -153,9 +153,7 @@ class Climber:
 
     def _witnesses(self, centre: Array, widths: Array) -> Witnesses:
         """Normal draws around a summit, weighted to estimate its mass."""
-        generator = np.random.default_rng(
-            seed(self.key, _PURPOSE, np.arange(len(self._known)))[-1].view("u8")
-        )
+        generator = np.random.default_rng(seed(self.key, _PURPOSE, np.arange(len(self._known)))[-1].view("u8"))
         normals = generator.standard_normal((_DRAWS, len(centre)))
         places = centre + widths * normals
         weights = (0.5 * (normals**2 + np.log(2 * np.pi)) + np.log(widths)).sum(axis=1) - np.log(_DRAWS)

@@ -64,9 +64,7 @@ def joined(*groups: Witnesses) -> Witnesses:
 
 def _unseen(run: Replicates, witnesses: Witnesses) -> tuple[Array, Array, Array]:
     """Where the witnesses lie before `run`'s map, their log terms under it, and which it never met."""
-    cubes, log_slopes = (
-        (witnesses.units, np.zeros(1)) if run.map is None else run.map.inverse(witnesses.units)
-    )
+    cubes, log_slopes = (witnesses.units, np.zeros(1)) if run.map is None else run.map.inverse(witnesses.units)
     terms = witnesses.log_values + log_slopes[:, None]
     return cubes, terms, (terms > _largest_known(run)) & (witnesses.sources != run.purpose)[:, None]
 
@@ -112,9 +110,7 @@ def is_unresolved(run: Replicates) -> bool:
         return False
     places, slopes = run.map.apply(run.records.cubes)
     crowded = (((places < near[0]) | (places > near[1])) & (slopes < 1 / _NEAR)).any(axis=1)
-    return bool(
-        (np.abs(weighted_values(run)[crowded]).sum(axis=0) / len(places) > run.checks[-1].stderr).any()
-    )
+    return bool((np.abs(weighted_values(run)[crowded]).sum(axis=0) / len(places) > run.checks[-1].stderr).any())
 
 
 def has_inner_singularity(run: Replicates) -> bool:

@@ -30,9 +30,7 @@ class Goal:
                 f"give n or a tolerance, not both; got n={n!r}. To cap a run to a tolerance use max_evals."
             )
         relative = (
-            (DEFAULT_RTOL if atol is None else 0.0)
-            if rtol is None
-            else positive_number("rtol", rtol, or_zero=True)
+            (DEFAULT_RTOL if atol is None else 0.0) if rtol is None else positive_number("rtol", rtol, or_zero=True)
         )
         absolute = 0.0 if atol is None else positive_number("atol", atol, or_zero=True)
         if not relative and not absolute:

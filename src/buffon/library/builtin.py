@@ -28,9 +28,7 @@ implements("builtins", "abs")(abs)
 implements("builtins", "pow")(operator.pow)
 implements("builtins", "bool")(truth)
 implements("builtins", "divmod")(lambda a, b: (a // b, a % b))
-implements("builtins", "len", always=True)(
-    lambda a: len(a) if isinstance(a, np.ndarray) else interpreter().length(a)
-)
+implements("builtins", "len", always=True)(lambda a: len(a) if isinstance(a, np.ndarray) else interpreter().length(a))
 implements("builtins", "vars", always=True)(lambda owner: interpreter().getattr(owner, "__dict__"))
 implements("builtins", "setattr", always=True)(lambda *args: interpreter().setattr(*args))
 
@@ -152,11 +150,7 @@ def _sorted(items: Value, *, key: Any = None, reverse: bool = False) -> list[Val
     if keys.ndim != 1:
         raise Untraceable("sorted is compiled only where each key is one number")
     fail(np.isnan(keys))  # where NaN lands depends on the method
-    order = (
-        len(keys) - 1 - np.argsort(keys[::-1], stable=True)[::-1]
-        if reverse
-        else np.argsort(keys, stable=True)
-    )
+    order = len(keys) - 1 - np.argsort(keys[::-1], stable=True)[::-1] if reverse else np.argsort(keys, stable=True)
     return [interpreter().getitem(items, k) for k in order]
 
 
@@ -175,9 +169,7 @@ def _next(items: Value, *default: Value) -> Value:
     if not isinstance(items, list):
         raise Untraceable("next is compiled only on a generator expression, map or filter")
     interpreter().as_iterator(items)  # what is left may be used again
-    return (
-        interpreter().call(items.pop, (0,), {}) if interpreter().current(items) or not default else default[0]
-    )
+    return interpreter().call(items.pop, (0,), {}) if interpreter().current(items) or not default else default[0]
 
 
 @implements("functools", "reduce", always=True)

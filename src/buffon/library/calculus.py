@@ -75,9 +75,7 @@ def trapezoid(y: Value, x: Value = None, dx: Value = 1.0, axis: int = -1) -> Val
 def convolve(a: Value, v: Value, mode: str = "full") -> Value:
     short, long = sorted((np.atleast_1d(operand(v)), np.atleast_1d(operand(a))), key=len)
     if short.ndim != 1 or long.ndim != 1 or not len(short):
-        raise ValueError(
-            f"convolve needs two vectors with elements; got shapes {shape_of(a)} and {shape_of(v)}"
-        )
+        raise ValueError(f"convolve needs two vectors with elements; got shapes {shape_of(a)} and {shape_of(v)}")
     extra = len(short) - 1
     margins = {"full": (extra, extra), "same": (extra - extra // 2, extra // 2), "valid": (0, 0)}[mode]
     return rearrange(np.pad(long, margins), lambda p: sliding_window_view(p, len(short))) @ short[::-1]
@@ -96,9 +94,7 @@ def interval(breaks: Value, x: Value) -> Value:
 
 
 @implements("numpy", "interp")
-def interp(
-    x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None, period: None = None
-) -> Value:
+def interp(x: Value, xp: Value, fp: Value, left: Value = None, right: Value = None, period: None = None) -> Value:
     x, xp, fp = cast(x, FLOAT), cast(xp, FLOAT), cast(fp, FLOAT)
     if period is not None:
         raise Untraceable("np.interp is not compiled with period=")

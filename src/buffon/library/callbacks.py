@@ -38,9 +38,7 @@ def piecewise(x: Value, condlist: Value, funclist: Value, *args: Value, **kwargs
         tests.append(~np.any(np.stack(tests), axis=0))
     flat, result = np.ravel(x), frontend.adopt(np.zeros(np.size(x), dtype_of(x)))
     for test, piece in zip(tests, funclist, strict=True):
-        value = (
-            frontend.call(piece, (frontend.getitem(flat, test), *args), kwargs) if callable(piece) else piece
-        )
+        value = frontend.call(piece, (frontend.getitem(flat, test), *args), kwargs) if callable(piece) else piece
         frontend.setitem(result, test, value)
     return frontend.resolve(result).reshape(shape_of(x))
 

@@ -19,9 +19,7 @@ Term = tuple[str, Value]  # a label for each axis, and the array
 def einsum(subscripts: str, *operands: Value, optimize: Any = False) -> Value:
     if not isinstance(subscripts, str):
         raise Untraceable("np.einsum is compiled only with its subscripts in a string")
-    arrays = [
-        np.asarray(a) if np.isscalar(a) and not isinstance(a, Traced) else a for a in map(operand, operands)
-    ]
+    arrays = [np.asarray(a) if np.isscalar(a) and not isinstance(a, Traced) else a for a in map(operand, operands)]
     inputs, output = _labels(subscripts.replace(" ", ""), arrays)
     if len(arrays) == 1 and set(inputs[0]) == set(output):
         return rearrange(arrays[0], lambda places: np.einsum(subscripts, places))
@@ -38,9 +36,7 @@ def _labels(subscripts: str, arrays: list[Value]) -> tuple[list[str], str]:
     """Explicit labels for the operands and the result, with spare letters in place of each ellipsis."""
     given, arrow, output = subscripts.partition("->")
     inputs = given.split(",")
-    hidden = [
-        a.ndim - len(labels) + 3 if "..." in labels else 0 for labels, a in zip(inputs, arrays, strict=True)
-    ]
+    hidden = [a.ndim - len(labels) + 3 if "..." in labels else 0 for labels, a in zip(inputs, arrays, strict=True)]
     spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)[: max(hidden)]
     if not arrow:
         output = "..." + "".join(sorted(c for c in given if c.isalpha() and given.count(c) == 1))
@@ -57,9 +53,7 @@ def _without_repeats(labels: str, array: Value) -> Term:
     return distinct, rearrange(array, lambda places: np.einsum(f"{labels}->{distinct}", places))
 
 
-def _plan(
-    terms: list[Term], pair: tuple[int, int], output: str
-) -> tuple[tuple[int, int], tuple[int, int], str]:
+def _plan(terms: list[Term], pair: tuple[int, int], output: str) -> tuple[tuple[int, int], tuple[int, int], str]:
     """The cost of contracting a pair, the pair, and the labels that must outlast it."""
     sizes: dict[str, int] = {}
     for labels, array in (terms[k] for k in pair):

@@ -9,17 +9,7 @@ from buffon.compiler.graph import FLOAT, DType
 from buffon.compiler.indexing import as_traced
 from buffon.compiler.table import implements
 from buffon.compiler.tracing import Untraceable
-from buffon.compiler.values import (
-    Traced,
-    Value,
-    cast,
-    common_dtype,
-    dtype_of,
-    fail,
-    operand,
-    shape_of,
-    widest,
-)
+from buffon.compiler.values import Traced, Value, cast, common_dtype, dtype_of, fail, operand, shape_of, widest
 
 
 def exact_dtype(dtype: Any) -> DType:
@@ -31,9 +21,7 @@ def exact_dtype(dtype: Any) -> DType:
 
 
 @implements("numpy", "array ndarray.astype")
-def array(
-    value: Value, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0, order: str = "K"
-) -> Value:
+def array(value: Value, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0, order: str = "K") -> Value:
     if isinstance(value, list | tuple):
         value = np.stack([operand(item) for item in value])
     dtype = dtype_of(value) if dtype is None else exact_dtype(dtype)
@@ -73,18 +61,14 @@ def full(shape: Any, fill_value: Value, dtype: Any = None) -> Value:
 @implements("numpy", "full_like")
 def full_like(a: Value, fill_value: Value, dtype: Any = None, shape: Any = None) -> Value:
     make = full if isinstance(fill_value, Traced) else np.full
-    return make(
-        shape_of(a) if shape is None else shape, fill_value, dtype or getattr(a, "dtype", dtype_of(a))
-    )
+    return make(shape_of(a) if shape is None else shape, fill_value, dtype or getattr(a, "dtype", dtype_of(a)))
 
 
 implements("numpy", "zeros_like empty_like")(lambda a, dtype=None, shape=None: full_like(a, 0, dtype, shape))
 implements("numpy", "ones_like")(lambda a, dtype=None, shape=None: full_like(a, 1, dtype, shape))
 implements("numpy", "shape")(shape_of)
 implements("numpy", "ndim")(lambda a: len(shape_of(a)))
-implements("numpy", "size")(
-    lambda a, axis=None: math.prod(shape_of(a)) if axis is None else shape_of(a)[axis]
-)
+implements("numpy", "size")(lambda a, axis=None: math.prod(shape_of(a)) if axis is None else shape_of(a)[axis])
 implements("numpy", "isscalar")(lambda a: isinstance(a, Traced) and not a.shape)
 
 
@@ -94,9 +78,7 @@ def concatenate(arrays: Value, axis: int | None = 0) -> Value:
     axis = np.lib.array_utils.normalize_axis_index(axis or 0, len(shape_of(parts[0])))
     others = {(*part.shape[:axis], None, *part.shape[axis + 1 :]) for part in parts}
     if len(others) > 1:
-        raise ValueError(
-            f"arrays of shapes {[part.shape for part in parts]} cannot be joined along axis {axis}"
-        )
+        raise ValueError(f"arrays of shapes {[part.shape for part in parts]} cannot be joined along axis {axis}")
     ends = np.cumsum([part.shape[axis] for part in parts]).tolist()
     keys = [(*[slice(None)] * axis, slice(start, end)) for start, end in zip([0, *ends], ends)]
     return _assemble([ends[-1] if n is None else n for n in others.pop()], keys, parts)
@@ -132,6 +114,4 @@ def hstack(arrays: Value) -> Value:
 
 
 implements("numpy", "vstack")(lambda arrays: concatenate([np.atleast_2d(operand(part)) for part in arrays]))
-implements("numpy", "append")(
-    lambda arr, values, axis=None: concatenate([operand(arr), operand(values)], axis)
-)
+implements("numpy", "append")(lambda arr, values, axis=None: concatenate([operand(arr), operand(values)], axis))

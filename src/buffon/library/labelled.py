@@ -55,9 +55,7 @@ class Column(Wrapper):
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Value:
         for name, reduction in _REDUCTIONS.items():
             if table.is_one_of(function, f"numpy:{name} ndarray.{name}"):
-                sample = (
-                    {"ddof": 1} if name in ("var", "std") and function is getattr(np.ndarray, name) else {}
-                )
+                sample = {"ddof": 1} if name in ("var", "std") and function is getattr(np.ndarray, name) else {}
                 return reduction(*map(_numbers, args), **sample | kwargs)
         result = call(function, args, kwargs)
         if result is NotImplemented:
@@ -80,17 +78,13 @@ def _numbers(value: Value) -> Value:
         return value
     dtypes = value.dtypes if isinstance(value, pd.DataFrame) else [value.dtype]
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        raise Untraceable(
-            "pandas data that is not of a plain numeric type meets the point; use .to_numpy(float)"
-        )
+        raise Untraceable("pandas data that is not of a plain numeric type meets the point; use .to_numpy(float)")
     return value.to_numpy()
 
 
 def _shared_index(args: Any) -> pd.Index:
     if any(isinstance(arg, pd.DataFrame) for arg in args):
-        raise Untraceable(
-            "arithmetic between a whole DataFrame and the point is not compiled; use .to_numpy()"
-        )
+        raise Untraceable("arithmetic between a whole DataFrame and the point is not compiled; use .to_numpy()")
     first, *others = (arg.index for arg in args if isinstance(arg, pd.Series | Column))
     if not all(map(first.equals, others)):
         raise Untraceable("pandas would align Series whose indexes differ; use .to_numpy()")
@@ -112,9 +106,7 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Value:
 
 
 def _on_numbers(function: Any, args: Any, kwargs: dict[str, Any]) -> Value:
-    return interpreter().call(
-        function, _numbers(list(args)), {name: _numbers(v) for name, v in kwargs.items()}
-    )
+    return interpreter().call(function, _numbers(list(args)), {name: _numbers(v) for name, v in kwargs.items()})
 
 
 @table.implements("pandas", "DataFrame.dot Series.dot")

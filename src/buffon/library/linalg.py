@@ -35,9 +35,7 @@ def over_stack(function: Callable[..., Value], shape: Shape, *matrices: Value) -
     stack = np.broadcast_shapes(*(a.shape[:-2] for a in matrices))
     if not stack:
         return function(*matrices)
-    flat = (
-        np.broadcast_to(a, stack + a.shape[-2:]).reshape(math.prod(stack), *a.shape[-2:]) for a in matrices
-    )
+    flat = (np.broadcast_to(a, stack + a.shape[-2:]).reshape(math.prod(stack), *a.shape[-2:]) for a in matrices)
     return tabulate(function, shape, *flat).reshape(stack + shape)
 
 

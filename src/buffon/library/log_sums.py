@@ -38,9 +38,7 @@ def _peak(a: Value, axis: Any) -> Value:
 
 
 @implements("scipy.special", "logsumexp")
-def logsumexp(
-    a: Value, axis: Any = None, b: Value = None, keepdims: bool = False, return_sign: bool = False
-) -> Value:
+def logsumexp(a: Value, axis: Any = None, b: Value = None, keepdims: bool = False, return_sign: bool = False) -> Value:
     a = real(a) if b is None else np.where(real(b) == 0, -np.inf, real(a))
     peak = _peak(a, axis) if a.size else np.sum(a, axis, keepdims=True)
     terms = np.exp(a - peak)

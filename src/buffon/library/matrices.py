@@ -97,9 +97,7 @@ def copyto(dst: Value, src: Value, *, where: Value = True) -> None:
     src, where = interpreter().resolve((src, where))
     if not np.can_cast(dtype_of(src), dtype_of(dst), "same_kind"):
         raise TypeError(f"cannot copy {dtype_of(src)} into {dtype_of(dst)}")
-    interpreter().setitem(
-        dst, ..., src if where is True else np.where(where, src, interpreter().resolve(dst))
-    )
+    interpreter().setitem(dst, ..., src if where is True else np.where(where, src, interpreter().resolve(dst)))
 
 
 implements("numpy", "ndarray.fill", always=True)(lambda a, value: interpreter().setitem(a, ..., value))
@@ -134,9 +132,7 @@ def block(arrays: Value) -> Value:
 def _join(joiner: Any, key: Any) -> Value:
     items = key if isinstance(key, tuple) else (key,)
     if any(isinstance(item, str) or (isinstance(item, slice) and is_traced(item)) for item in items):
-        raise Untraceable(
-            "np.r_ and np.c_ are not compiled with a string, or a slice that depends on the point"
-        )
+        raise Untraceable("np.r_ and np.c_ are not compiled with a string, or a slice that depends on the point")
     return combine(lambda *places: joiner[places], *(np.r_[i] if isinstance(i, slice) else i for i in items))
 
 

@@ -19,9 +19,7 @@ def matmul(a: Value, b: Value) -> Value:
     if len(right) > 1:
         a, b = a[..., None], b[..., None, :, :] if len(left) > 1 else b
     terms = a * b
-    return reduce(
-        "bitwise_or" if dtype_of(terms) == BOOL else "add", terms, (terms.ndim - min(len(right), 2),)
-    )
+    return reduce("bitwise_or" if dtype_of(terms) == BOOL else "add", terms, (terms.ndim - min(len(right), 2),))
 
 
 @implements("numpy", "dot ndarray.dot")
@@ -31,9 +29,7 @@ def dot(a: Value, b: Value) -> Value:
         return np.multiply(a, b)
     if b.ndim <= 2:
         return matmul(a, b)
-    return matmul(a, np.moveaxis(b, -2, 0).reshape(b.shape[-2], -1)).reshape(
-        a.shape[:-1] + b.shape[:-2] + b.shape[-1:]
-    )
+    return matmul(a, np.moveaxis(b, -2, 0).reshape(b.shape[-2], -1)).reshape(a.shape[:-1] + b.shape[:-2] + b.shape[-1:])
 
 
 implements("numpy", "outer")(lambda a, b: np.ravel(operand(a))[:, None] * np.ravel(operand(b)))

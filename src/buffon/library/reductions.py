@@ -14,30 +14,19 @@ from buffon.compiler.tracing import Untraceable
 from buffon.compiler.values import Value, cast, dtype_of, elementwise, operand, reduce, shape_of
 from buffon.library.creation import asarray
 
-_FOR_BOOLS = {
-    "add": "bitwise_or",
-    "maximum": "bitwise_or",
-    "multiply": "bitwise_and",
-    "minimum": "bitwise_and",
-}
+_FOR_BOOLS = {"add": "bitwise_or", "maximum": "bitwise_or", "multiply": "bitwise_and", "minimum": "bitwise_and"}
 
 
 def _axes(a: Value, axis: Any) -> Shape:
     ndim = len(shape_of(a))
-    return (
-        tuple(range(ndim))
-        if axis is None
-        else tuple(sorted(np.lib.array_utils.normalize_axis_tuple(axis, ndim)))
-    )
+    return tuple(range(ndim)) if axis is None else tuple(sorted(np.lib.array_utils.normalize_axis_tuple(axis, ndim)))
 
 
 def _count(a: Value, axis: Any) -> int:
     return math.prod(shape_of(a)[k] for k in _axes(a, axis))
 
 
-def _reduce(
-    op: str, a: Value, axis: Any, keepdims: bool, initial: Value = None, where: Value = True
-) -> Value:
+def _reduce(op: str, a: Value, axis: Any, keepdims: bool, initial: Value = None, where: Value = True) -> Value:
     a, dtype = operand(a), dtype_of(a)
     if where is not True:
         a = np.where(np.broadcast_to(operand(where), shape_of(a)), a, dtype.type(identity(op, dtype)))
@@ -76,9 +65,7 @@ implements("numpy", "count_nonzero")(
 
 
 @implements("numpy", "mean ndarray.mean")
-def mean(
-    a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Value = True
-) -> Value:
+def mean(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Value = True) -> Value:
     if dtype is not None and np.dtype(dtype) != FLOAT:
         raise Untraceable(f"a mean in {np.dtype(dtype)} is not compiled")
     total = _reduce("add", cast(a, FLOAT), axis, keepdims, where=where)

@@ -23,9 +23,7 @@ _MOST_TRACED_KNOTS = 500  # a spline through traced heights costs the square of 
 def _rows(table: Value, index: Value) -> Value:
     """`table[index]`, for an index that is in range."""
     shape = table.shape[1:]
-    return gather(
-        table, _widened(index, shape) * math.prod(shape) + np.arange(math.prod(shape)).reshape(shape)
-    )
+    return gather(table, _widened(index, shape) * math.prod(shape) + np.arange(math.prod(shape)).reshape(shape))
 
 
 def _widened(x: Value, shape: tuple[int, ...]) -> Value:
@@ -126,9 +124,7 @@ def _inside(f: Any, grid: Value, y: Value, x: Value) -> Value:
     if f._kind in ("nearest", "nearest-up"):
         middles = grid[1:] / 2 + grid[:-1] / 2
         return _rows(y, searchsorted(middles, x, "left" if f._kind == "nearest" else "right"))
-    index = (
-        searchsorted(grid[1:], x, "right") if f._kind == "previous" else searchsorted(grid[:-1], x, "left")
-    )
+    index = searchsorted(grid[1:], x, "right") if f._kind == "previous" else searchsorted(grid[:-1], x, "left")
     unreached = x < grid[0] if f._kind == "previous" else x > grid[-1]
     return np.where(_widened(unreached, y.shape[1:]), np.nan, _rows(y, index))
 
@@ -138,9 +134,7 @@ def _through(fit: Any, y: Value) -> tuple[Any, Value]:
     if not isinstance(y, Traced):
         return fit(y)  # type: ignore[no-any-return]
     if y.ndim != 1 or len(y) > _MOST_TRACED_KNOTS:
-        raise Untraceable(
-            f"a spline through traced heights is compiled for one row of up to {_MOST_TRACED_KNOTS}"
-        )
+        raise Untraceable(f"a spline through traced heights is compiled for one row of up to {_MOST_TRACED_KNOTS}")
     fail(~np.isfinite(y))
     breaks, basis = fit(np.eye(len(y)))
     return breaks, basis @ y
@@ -160,12 +154,8 @@ def _make_interp1d(x: Value, y: Value, kind: Any = "linear", **options: Any) -> 
 @_implements("CubicSpline")
 def _make_cubic_spline(x: Value, y: Value, *, bc_type: str = "not-a-knot", extrapolate: bool = True) -> Any:
     if is_traced(x) or bc_type not in ("not-a-knot", "natural", "clamped"):
-        raise Untraceable(
-            "CubicSpline is compiled on a known grid, with a named condition that is not periodic"
-        )
-    pieces = _through(
-        lambda unit: (np.asarray(x, FLOAT), interpolate.CubicSpline(x, unit, 0, bc_type).c), operand(y)
-    )
+        raise Untraceable("CubicSpline is compiled on a known grid, with a named condition that is not periodic")
+    pieces = _through(lambda unit: (np.asarray(x, FLOAT), interpolate.CubicSpline(x, unit, 0, bc_type).c), operand(y))
     return functools.partial(_pieces, *pieces, extrapolate=extrapolate)
 
 

@@ -60,9 +60,7 @@ class Selection(Wrapper):
         """The whole of an operand that is selected in the same way, or that broadcasts along the mask."""
         if isinstance(other, Selection):
             if other.axis != self.axis or not same_mask(self.mask, other.mask):
-                raise Untraceable(
-                    "selections by different masks or slices that depend on the point are combined"
-                )
+                raise Untraceable("selections by different masks or slices that depend on the point are combined")
             # An integer outside the mask must not fail as an index or an exponent.
             return other.filled(0) if dtype_of(other.whole) == INT else other.whole
         shape = shape_of(other) if isinstance(other, Traced | Wrapper) else np.shape(other)
@@ -103,9 +101,7 @@ def same_mask(one: Value, other: Value) -> bool:
     return same(node_of(one), node_of(other))
 
 
-def _reduce(
-    reduction: Callable[..., Value], op: str, a: Selection, axis: int | None = None, **options: Any
-) -> Value:
+def _reduce(reduction: Callable[..., Value], op: str, a: Selection, axis: int | None = None, **options: Any) -> Value:
     """Apply a reduction that ignores the elements that hold the identity of `op`."""
     dtype = dtype_of(a.whole)
     along = a.axis if axis is None else range(-a.ndim, 0)[axis]
@@ -128,9 +124,7 @@ def _count(a: Selection, axis: int | None) -> Value:
 
 def _mean(a: Selection, axis: int | None = None) -> Value:
     total = _sum(a, axis)
-    return (
-        total.like(total.whole / _count(a, axis)) if isinstance(total, Selection) else total / _count(a, axis)
-    )
+    return total.like(total.whole / _count(a, axis)) if isinstance(total, Selection) else total / _count(a, axis)
 
 
 def _var(a: Selection, axis: int | None = None, *, ddof: int = 0) -> Value:

@@ -36,9 +36,7 @@ implements("numpy", "ndarray.T")(_moving(np.transpose))
 implements("numpy", "ndarray.mT matrix_transpose")(_moving(np.matrix_transpose))
 implements("numpy", "ndarray.flat")(_moving(lambda positions: positions.reshape(-1, copy=False)))
 implements("numpy", "ndarray.real")(lambda a: a)
-implements("numpy", "lib.stride_tricks.sliding_window_view")(
-    _moving(np.lib.stride_tricks.sliding_window_view)
-)
+implements("numpy", "lib.stride_tricks.sliding_window_view")(_moving(np.lib.stride_tricks.sliding_window_view))
 
 
 def _splitting(function: Callable[..., Any]) -> Callable[..., Value]:

@@ -31,10 +31,7 @@ def argsort(a: Value, axis: int | None = -1, kind: str | None = None, *, stable:
     index = np.arange(a.shape[-1])
     levels = range(max(len(index) - 1, 0).bit_length())
     flips = [flip for level in levels for flip in (2 ** (level + 1) - 1, *2 ** np.arange(level)[::-1])]
-    keys, order = (
-        writable_copy(_ranks(a), dtype_of(_ranks(a))),
-        writable_copy(np.broadcast_to(index, a.shape), INT),
-    )
+    keys, order = (writable_copy(_ranks(a), dtype_of(_ranks(a))), writable_copy(np.broadcast_to(index, a.shape), INT))
 
     def exchange(stage: Value) -> None:
         partner = index ^ gather(np.array(flips), stage)
@@ -68,9 +65,7 @@ def searchsorted(a: Value, v: Value, side: str = "left") -> Value:
     """Bisection. On an array that is out of order the result depends on the method, so that fails."""
     a, v = operand(a), operand(v)
     if side not in ("left", "right") or len(shape_of(a)) != 1:
-        raise ValueError(
-            f"searchsorted needs a vector, and 'left' or 'right'; got {shape_of(a)} and {side!r}"
-        )
+        raise ValueError(f"searchsorted needs a vector, and 'left' or 'right'; got {shape_of(a)} and {side!r}")
     fail(_before(a[1:], a[:-1]))
     count, most = (np.zeros(shape_of(v), INT), len(a)) if isinstance(a, Traced) else _bracket(a, v)
     for level in reversed(range(most.bit_length())):
@@ -149,9 +144,7 @@ def _restored(result: Value, leading: tuple[int, ...], a: Value, axis: int | Non
     return np.reshape(result, (*leading, *kept)) if keepdims else result
 
 
-implements("numpy", "percentile")(
-    lambda a, q, *args, **options: quantile(a, operand(q) / 100, *args, **options)
-)
+implements("numpy", "percentile")(lambda a, q, *args, **options: quantile(a, operand(q) / 100, *args, **options))
 
 
 @implements("numpy", "median")

@@ -59,9 +59,7 @@ def array_equal(a1: Value, a2: Value) -> Value:
 
 
 implements("numpy", "isin")(
-    lambda element, test_elements: np.any(
-        np.equal.outer(operand(element), np.ravel(operand(test_elements))), -1
-    )
+    lambda element, test_elements: np.any(np.equal.outer(operand(element), np.ravel(operand(test_elements))), -1)
 )
 
 
@@ -77,9 +75,7 @@ def _present(a: Value, axis: Any, keepdims: bool = False) -> Value:
     return np.sum(~np.isnan(operand(a)), axis, keepdims=keepdims)
 
 
-def _extreme(
-    reduction: Callable[..., Value], fill: float, a: Value, axis: Any = None, keepdims: bool = False
-) -> Value:
+def _extreme(reduction: Callable[..., Value], fill: float, a: Value, axis: Any = None, keepdims: bool = False) -> Value:
     result = _skipping(reduction, fill, a, axis, keepdims=keepdims)
     return np.where(_present(a, axis, keepdims) > 0, result, np.nan) if dtype_of(a) == FLOAT else result
 

@@ -47,11 +47,7 @@ def setitem(array: Value, key: Any, value: Value) -> None:
 def _tied(array: Value) -> Value:
     """A slice of a known array must see what is written into that array later."""
     frontend = interpreter()
-    return (
-        frontend.shadow_of(array)
-        if isinstance(array, np.ndarray) and not frontend.is_outside(array)
-        else array
-    )
+    return frontend.shadow_of(array) if isinstance(array, np.ndarray) and not frontend.is_outside(array) else array
 
 
 def _is_mask(item: Any) -> bool:
@@ -83,9 +79,7 @@ def _select(array: Value, items: tuple[Any, ...]) -> Value:
     places = [k for k, item in enumerate(items) if _is_ragged(item)]
     others = [item for item in items if not _is_ragged(item) and item is not None and item is not ...]
     if len(places) > 1 or any(not isinstance(item, slice) and shape_of(item) for item in others):
-        raise Untraceable(
-            "a mask or a slice that depends on the point is used beside another, or an index array"
-        )
+        raise Untraceable("a mask or a slice that depends on the point is used beside another, or an index array")
     place = places[0]
     before, item, after = items[:place], items[place], items[place + 1 :]
     if _is_mask(item) and len(items) > 2 and not all(isinstance(other, slice) for other in others):
@@ -115,9 +109,7 @@ def _gather(array: Value, items: tuple[Any, ...]) -> Selection:
         items = (*nonzero(items[0]), *items[1:])
     first = items[0]
     count = sum(isinstance(item, Selection) for item in items)
-    if not all(
-        isinstance(i, Selection) and i.ndim == 1 and same_mask(i.mask, first.mask) for i in items[:count]
-    ):
+    if not all(isinstance(i, Selection) and i.ndim == 1 and same_mask(i.mask, first.mask) for i in items[:count]):
         raise Untraceable("indices whose number depends on the point must come first, from one condition")
     if count == len(items) == 1 and dtype_of(first.whole) == BOOL:
         raise first.refusal("used as a mask")
@@ -138,16 +130,8 @@ def _slice(whole: Value, axis: int, key: slice) -> Value:
         fail((key.start < 0) | (key.start > length - size))
         return indexing.window(whole, axis, key.start, size)
     index = np.arange(length)
-    start, stop = (
-        end if end is None else np.where(end < 0, end + length, end) for end in (key.start, key.stop)
-    )
-    mask = (
-        index < stop
-        if start is None
-        else index >= start
-        if stop is None
-        else (index >= start) & (index < stop)
-    )
+    start, stop = (end if end is None else np.where(end < 0, end + length, end) for end in (key.start, key.stop))
+    mask = index < stop if start is None else index >= start if stop is None else (index >= start) & (index < stop)
     return Selection(whole, mask, axis)
 
 

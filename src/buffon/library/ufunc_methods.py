@@ -9,17 +9,7 @@ from buffon.compiler.graph import INT
 from buffon.compiler.indexing import as_traced, getitem, setitem
 from buffon.compiler.table import implements
 from buffon.compiler.tracing import emit
-from buffon.compiler.values import (
-    Value,
-    broadcast,
-    common_dtype,
-    dtype_of,
-    node_of,
-    numbering,
-    operand,
-    shape_of,
-    wrap,
-)
+from buffon.compiler.values import Value, broadcast, common_dtype, dtype_of, node_of, numbering, operand, shape_of, wrap
 from buffon.library.log_sums import logsumexp
 from buffon.library.loops import each, writable_copy
 from buffon.library.reductions import accumulate
@@ -64,12 +54,8 @@ def _at(ufunc: np.ufunc, target: Value, key: Any, values: Value) -> None:
     present, key, values = map(interpreter().resolve, (target, key, values))
     places, dtype = getitem(as_traced(numbering(present.shape)), key), dtype_of(present)
     if ufunc in (np.add, np.subtract) and common_dtype(present, values) == dtype and dtype.kind != "b":
-        change = broadcast(
-            node_of(values if ufunc is np.add else np.negative(values), dtype), shape_of(places)
-        )
-        result = wrap(
-            emit("put", (node_of(present), node_of(places, INT), change), present.shape, dtype, True)
-        )
+        change = broadcast(node_of(values if ufunc is np.add else np.negative(values), dtype), shape_of(places))
+        result = wrap(emit("put", (node_of(present), node_of(places, INT), change), present.shape, dtype, True))
     else:
         result = _one_by_one(ufunc, present, places, values)
     setitem(target, ..., result)

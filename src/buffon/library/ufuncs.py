@@ -9,24 +9,9 @@ from buffon.compiler.graph import BOOL, FLOAT, INT
 from buffon.compiler.primitives import ELEMENTWISE
 from buffon.compiler.table import implements
 from buffon.compiler.tracing import Untraceable
-from buffon.compiler.values import (
-    Traced,
-    Value,
-    cast,
-    common_dtype,
-    dtype_of,
-    elementwise,
-    fail,
-    operand,
-    shape_of,
-)
+from buffon.compiler.values import Traced, Value, cast, common_dtype, dtype_of, elementwise, fail, operand, shape_of
 
-_ON_BOOLS = {
-    "add": "bitwise_or",
-    "maximum": "bitwise_or",
-    "multiply": "bitwise_and",
-    "minimum": "bitwise_and",
-}
+_ON_BOOLS = {"add": "bitwise_or", "maximum": "bitwise_or", "multiply": "bitwise_and", "minimum": "bitwise_and"}
 _KEEP_INTEGERS = ("floor", "ceil", "trunc")
 
 
@@ -86,9 +71,7 @@ def where(test: Value, yes: Value = None, no: Value = None) -> Value:
 
 
 @implements("numpy", "clip ndarray.clip")
-def clip(
-    a: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None
-) -> Value:
+def clip(a: Value, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None) -> Value:
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
     a = a if low is None else np.maximum(a, low)
     return np.positive(a) if high is None else np.minimum(a, high)

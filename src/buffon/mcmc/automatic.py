@@ -46,10 +46,7 @@ class Automatic(Strategy):
     ) -> None:
         first = functools.cache(self._first)  # it sets the types itself
         super().__init__(lambda _: first())
-        self.kernel, self.example = (
-            kernel,
-            Vectors(domains).typed(map_leaves(np.asarray, take_points(points, 0))),
-        )
+        self.kernel, self.example = (kernel, Vectors(domains).typed(map_leaves(np.asarray, take_points(points, 0))))
         self.target = make_target(self.example)
         self._given, self._points, self._graph = domains, points, self.target.function.graph
 
@@ -71,9 +68,7 @@ class Automatic(Strategy):
         block, points = sampler.blocks[-1], sampler.point(state.chains)
         if block.mover.uses_gradient and (trouble := self._trouble(block, sampler, points, state)):
             self.notes.append(f"NUTS was given up, because {trouble}")
-            raise Reconsidered(
-                with_integers(Evolver(self.space), self.target, self.example), points, state.evaluations
-            )
+            raise Reconsidered(with_integers(Evolver(self.space), self.target, self.example), points, state.evaluations)
         if state.warmed >= 250 and sampler.is_ready(state.tuning):
             self._review_modes(sampler, sampler.places(block, window).position, state)
 
@@ -102,9 +97,7 @@ class Automatic(Strategy):
             self.notes.append("Chains settled in different modes, so the run moved to tempering")
             keeps = self.space.size > _FEW and block.mover.uses_gradient and not self.space.is_integer.any()
             mover = block.mover if keeps else TunedWalk(self.space)
-            raise Reconsidered(
-                Ladder(mover, self.target, self.example), sampler.point(state.chains), state.evaluations
-            )
+            raise Reconsidered(Ladder(mover, self.target, self.example), sampler.point(state.chains), state.evaluations)
 
 
 def _has_switches(graph: Region) -> bool:

@@ -19,11 +19,7 @@ Names = str | tuple[str, ...] | None  # one name, several, or the whole point
 
 def part_of(point: Tree, names: Names) -> Tree:
     return (
-        point
-        if names is None
-        else {name: point[name] for name in names}
-        if isinstance(names, tuple)
-        else point[names]
+        point if names is None else {name: point[name] for name in names} if isinstance(names, tuple) else point[names]
     )
 
 
@@ -93,9 +89,7 @@ class Block:
         """One whole draw from a point that other blocks have changed, so that its density must be renewed."""
         space = self.space
         position = space.position(part_of(point, self.names), space.uniforms(rng))
-        known = (
-            None if self.mover.uses_gradient else _plus(self.target(point, tally), space.point(position)[1])
-        )
+        known = None if self.mover.uses_gradient else _plus(self.target(point, tally), space.point(position)[1])
         walk = self.draw(self.unvisited(position, known), point, tuning, rng, tally)
         self.count(walk, tally)
         return with_part(point, self.names, space.point(walk.here.position)[0]), walk.here

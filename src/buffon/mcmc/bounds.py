@@ -60,9 +60,7 @@ def domains(bounds: Any, point: Point) -> Tree:
     for name in bounds:
         if name not in point:
             raise ValueError(f"bounds has the name {name!r}, which init lacks. Its names are {list(point)}.")
-    return {
-        name: _domain(bounds.get(name), value.shape, f"bounds[{name!r}]") for name, value in point.items()
-    }
+    return {name: _domain(bounds.get(name), value.shape, f"bounds[{name!r}]") for name, value in point.items()}
 
 
 def _is_pair(entry: Any) -> bool:
@@ -91,9 +89,7 @@ def _domain(spec: Any, shape: Shape, name: str) -> Domain:
         kind, *values = _entry(entry, f"{name}[{position}]")
         groups[kind].append((position, *values))
     tables = {kind: np.array(rows, float) for kind, rows in groups.items()}
-    return Domain(
-        shape, tuple(_part(kind, rows[:, 0].astype(int), rows[:, 1:]) for kind, rows in tables.items())
-    )
+    return Domain(shape, tuple(_part(kind, rows[:, 0].astype(int), rows[:, 1:]) for kind, rows in tables.items()))
 
 
 def _entry(entry: Any, name: str) -> tuple[Any, ...]:
@@ -107,9 +103,7 @@ def _entry(entry: Any, name: str) -> tuple[Any, ...]:
     low, high = (None, None) if entry is None else entry
     low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
     if not low < high:
-        raise ValueError(
-            f"{name} needs low < high; got {brief(entry)}. To fix a value, leave it out of init."
-        )
+        raise ValueError(f"{name} needs low < high; got {brief(entry)}. To fix a value, leave it out of init.")
     if np.isfinite([low, high]).all() and high - low == np.inf:
         raise ValueError(f"{name} is {brief(entry)}, whose width overflows. Use None for no limit.")
     if low == -np.inf and high == np.inf:
@@ -120,7 +114,5 @@ def _entry(entry: Any, name: str) -> tuple[Any, ...]:
 
 def _part(kind: Any, positions: Array, values: Array) -> Part:
     columns = np.array(values.T, float)
-    constraint = (
-        Integers(*columns) if kind == "integers" else Interval(*columns, *kind) if kind else Constraint()
-    )
+    constraint = Integers(*columns) if kind == "integers" else Interval(*columns, *kind) if kind else Constraint()
     return Part(constraint, positions)

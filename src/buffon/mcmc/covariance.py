@@ -41,6 +41,4 @@ def refitted(factor: Array, positions: Array, effective: float) -> tuple[Array, 
     noise = (2 if axes is None else size + 1) / effective
     trust = logs.var() / (logs.var() + noise)
     variances = np.exp(logs.mean() + trust * (logs - logs.mean()))
-    return factor * np.sqrt(variances) if axes is None else factor @ (
-        axes * np.sqrt(variances)
-    ) @ axes.T, variances
+    return factor * np.sqrt(variances) if axes is None else factor @ (axes * np.sqrt(variances)) @ axes.T, variances

@@ -67,13 +67,9 @@ class Enumerator(Mover):
             if self.sizes.max() > self.longest and size > self.longest:
                 spacing = np.exp2(np.floor(rng.random() * (1 + np.ceil(np.log2(size / _LATTICE)))))
                 size, own = _LATTICE, np.floor(_LATTICE * rng.random())
-            walk = Scan(
-                walk.here, walk.number, 1.0, position[axis], own, size, spacing, walk.here.log_density
-            )
+            walk = Scan(walk.here, walk.number, 1.0, position[axis], own, size, spacing, walk.here.log_density)
         other = walk.own + walk.turn
-        position[axis] = walk.origin + walk.spacing * (
-            (other - walk.size if other >= walk.size else other) - walk.own
-        )
+        position[axis] = walk.origin + walk.spacing * ((other - walk.size if other >= walk.size else other) - walk.own)
         return walk, position
 
     @traceable

@@ -79,10 +79,7 @@ class Evolver(Mover):
             kind, step = WALK, stretched(tuning.factor, rng.standard_normal(self.space.size))
             if choice > 1 - tuning.shares[DIFFERENCE]:
                 difference = tuning.archive[rng.integers(_ARCHIVE)] - tuning.archive[rng.integers(_ARCHIVE)]
-                kind, step = (
-                    DIFFERENCE,
-                    (1.0 if rng.random() < 0.1 else tuning.gain) * difference + 0.01 * step,
-                )
+                kind, step = (DIFFERENCE, (1.0 if rng.random() < 0.1 else tuning.gain) * difference + 0.01 * step)
             candidate = x + step
         return Move(walk.here, kind, correction), candidate
 
@@ -105,15 +102,11 @@ class Evolver(Mover):
     def tuning(self, scales: Array | None) -> Tuning:
         factor, size = self.walk.tuning(scales), self.space.size
         archive, gain = np.zeros((_ARCHIVE, size)), 2.38 / np.sqrt(2 * size)
-        return Tuning(
-            np.eye(3)[WALK], factor, gain, archive, no_jumps_yet(size), 0 * factor, np.zeros((2, 3))
-        )
+        return Tuning(np.eye(3)[WALK], factor, gain, archive, no_jumps_yet(size), 0 * factor, np.zeros((2, 3)))
 
     def after_round(self, tuning: Tuning, means: dict[str, Any], trials: int) -> Tuning:
         tries, best = means["tried"] * trials, self.walk.best_acceptance
-        walk, difference = (
-            step_change(means["taken"][k] * trials, tries[k], best) for k in (WALK, DIFFERENCE)
-        )
+        walk, difference = (step_change(means["taken"][k] * trials, tries[k], best) for k in (WALK, DIFFERENCE))
         return tuning._replace(
             factor=tuning.factor * (walk if np.abs(tuning.factor).max() * walk < 1e100 else 1),
             gain=min(tuning.gain * difference, 2.0),
@@ -123,27 +116,17 @@ class Evolver(Mover):
     def after_window(self, tuning: Tuning, places: Place, steps: int) -> Tuning:
         (tries, distances), (chains, draws, size) = tuning.progress, places.position.shape
         # A chain forgets where it was once it has covered a squared distance of about 4.
-        effective = max(
-            distances.sum() / 4, chains * (1 + 0.3 * steps / size) * (not distances.any()), chains
-        )
+        effective = max(distances.sum() / 4, chains * (1 + 0.3 * steps / size) * (not distances.any()), chains)
         effective = min(effective, chains * draws)
         factor = self.walk.reshaped(tuning.factor, places.position, effective)
         points = places.position[:, draws // 4 :].reshape(-1, size)
         archive = points[np.linspace(0, len(points) - 1, _ARCHIVE).astype(int)]
         fitted = tuning.fitted and tuning.fitted.refitted(places, effective)
         speeds = np.where(tries > 0, distances / np.maximum(tries, 1), 0) if distances.any() else np.ones(3)
-        usable = np.array(
-            [1, 1, bool(fitted and fitted.is_fitted and not fitted.would_herd(places.position))]
-        )
+        usable = np.array([1, 1, bool(fitted and fitted.is_fitted and not fitted.would_herd(places.position))])
         shares = usable * (_LEAST_SHARE + speeds**2 / np.sum(speeds**2))
         return Tuning(
-            shares / shares.sum(),
-            factor,
-            tuning.gain,
-            archive,
-            fitted,
-            _yardstick(factor, points),
-            0 * tuning.progress,
+            shares / shares.sum(), factor, tuning.gain, archive, fitted, _yardstick(factor, points), 0 * tuning.progress
         )
 
     def after_failure(self, tuning: Tuning) -> Tuning:

@@ -69,13 +69,9 @@ def gibbs(
         if isinstance(updates, Mapping):
             return _by_name(updates, example, regions, logp, scan, settings)
         target = None if logp is None else Target(logp, example, settings)
-        return Sweep(
-            [Coordinates(updates, example, scan, settings.pointwise)], example, Space(regions), target, scan
-        )
+        return Sweep([Coordinates(updates, example, scan, settings.pointwise)], example, Space(regions), target, scan)
 
-    return run_chains(
-        Strategy(build), Space(regions).typed(points), plan, settings, rng, scatter=starts is None
-    )
+    return run_chains(Strategy(build), Space(regions).typed(points), plan, settings, rng, scatter=starts is None)
 
 
 def _by_name(
@@ -114,15 +110,7 @@ def _check_updates(updates: Any, point: Point, logp: Any) -> None:
             raise ValueError(f"updates has the name {name!r}, which init lacks. Its names are {list(point)}.")
     for name in point:
         if name not in covered:
-            raise ValueError(
-                f"updates has nothing for {name!r}. Add an update, or pass a fixed value through args."
-            )
+            raise ValueError(f"updates has nothing for {name!r}. Add an update, or pass a fixed value through args.")
     for names, update in updates.items():
-        if (
-            isinstance(update, Kernel | type)
-            and checked_kernel(update, f"updates[{names!r}]")
-            and logp is None
-        ):
-            raise ValueError(
-                f"updates[{names!r}] is a kernel, which needs the joint log density. Pass logp=."
-            )
+        if isinstance(update, Kernel | type) and checked_kernel(update, f"updates[{names!r}]") and logp is None:
+            raise ValueError(f"updates[{names!r}] is a kernel, which needs the joint log density. Pass logp=.")

@@ -45,11 +45,7 @@ def evaluation_limit(sampler: Sampler, plan: Plan) -> int:
 
 def _work(region: Region) -> int:
     """Roughly the operations in one run of a graph."""
-    inner = (
-        (node.attr or 10 if node.op == "loop" else 1) * _work(r)
-        for node in region.nodes
-        for r in node.regions
-    )
+    inner = ((node.attr or 10 if node.op == "loop" else 1) * _work(r) for node in region.nodes for r in node.regions)
     return sum(node.args[1].size if node.op == "put" else node.size for node in region.nodes) + sum(inner)
 
 
@@ -92,9 +88,7 @@ class Job:
     def start(self, points: Point, key: Array, *, scatter: bool) -> State:
         plan, sampler = self.plan, self.sampler
         self._require_memory(plan.draws or 1)
-        chains, tuning = sampler.start(
-            points, plan.chains, numpy_generator(seed(key, _STARTS, 0)), scatter=scatter
-        )
+        chains, tuning = sampler.start(points, plan.chains, numpy_generator(seed(key, _STARTS, 0)), scatter=scatter)
         state = State(chains, seed(key, _CHAINS, np.arange(plan.chains)), tuning, sampler.zero_counts)
         return self._begin_draws(state) if plan.warmup == 0 else self.warmup.begin(state)
 
@@ -102,9 +96,7 @@ class Job:
         return 8 * self.plan.chains * draws * sum(leaf.size for leaf in leaves(self.sampler.example))
 
     def _require_memory(self, draws: int) -> None:
-        require_memory(
-            self._bytes(draws), "the draws", "Keep fewer with a smaller `draws` and a larger `thin`."
-        )
+        require_memory(self._bytes(draws), "the draws", "Keep fewer with a smaller `draws` and a larger `thin`.")
 
     def _kept(self, chains: Tree) -> Tree:
         """An example of what is recorded for each chain."""
@@ -162,9 +154,7 @@ class Job:
         state = state._replace(
             warming=False, step=0, stride=plan.thin or 1, records=empty_rows(self._kept(state.chains), 0)
         )
-        state = state._replace(
-            tuning=sampler.frozen(state.tuning), tally=sampler.zero_counts, round_start=None
-        )
+        state = state._replace(tuning=sampler.frozen(state.tuning), tally=sampler.zero_counts, round_start=None)
         return self.lengthened(
             state, self._affordable(state, plan.draws or max(100, 0.6 * plan.ess / plan.chains)) or 1
         )
@@ -202,11 +192,7 @@ class Job:
         wanted = self._affordable(state, kept * growth)
         if wanted < 1.05 * kept:
             return state
-        while (
-            plan.thin is None
-            and self._bytes(wanted) > 8 * _KEPT_NUMBERS
-            and wanted * plan.chains > 8 * plan.ess
-        ):
+        while plan.thin is None and self._bytes(wanted) > 8 * _KEPT_NUMBERS and wanted * plan.chains > 8 * plan.ess:
             records = map_leaves(lambda rows: rows[:, 1::2], state.records)
             state, wanted = state._replace(records=records, stride=2 * state.stride), -(-wanted // 2)
         return self.lengthened(state, wanted)

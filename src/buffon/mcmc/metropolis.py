@@ -50,9 +50,7 @@ class Hastings(Mover):
 
     def update(self, walk: Step, there: Place, tuning: Tree, rng: Stream) -> tuple[Step, Value]:
         accepted = accepts(rng, self.log_ratio(walk.here, there))
-        return Step(
-            map_leaves(lambda new, old: np.where(accepted, new, old), there, walk.here), accepted
-        ), True
+        return Step(map_leaves(lambda new, old: np.where(accepted, new, old), there, walk.here), accepted), True
 
 
 @dataclass(frozen=True)

@@ -56,9 +56,7 @@ class NUTS(Kernel):
         one_of("metric", self.metric, ("auto", "diagonal", "unit"))
         whole_number("max_depth", self.max_depth, most=20)
         if not positive_number("target_accept", self.target_accept) < 1:
-            raise ValueError(
-                f"target_accept must be between 0 and 1; got {self.target_accept!r}. The default is 0.8."
-            )
+            raise ValueError(f"target_accept must be between 0 and 1; got {self.target_accept!r}. The default is 0.8.")
 
     def bind(self, domains: Tree, example: Point, settings: Settings) -> Mover:
         return Hamiltonian(self, Vectors(domains))
@@ -135,10 +133,7 @@ class Hamiltonian(Mover):
 
     def propose(self, walk: Path, tuning: Tuning, rng: Stream) -> tuple[Path, Value]:
         walk = branch(walk.growth.leaves == 0, lambda: self._launch(walk, tuning, rng), lambda: walk)
-        step, sets_out = (
-            walk.stride.length / walk.stride.parts,
-            walk.stride.parts_left == abs(walk.stride.parts),
-        )
+        step, sets_out = (walk.stride.length / walk.stride.parts, walk.stride.parts_left == abs(walk.stride.parts))
         start = Phase(*(np.where(sets_out, near, probe) for near, probe in zip(walk.near, walk.probe)))
         momentum = start.momentum + 0.5 * step * start.force
         position = start.position + step * metric.velocity(tuning.metric, momentum)
@@ -148,9 +143,7 @@ class Hamiltonian(Mover):
         """A place whose density is NaN has not been evaluated. A step of length 0 does that."""
         here, momentum = walk.here, rng.standard_normal(self.space.size) * self.moves
         start = _phase(here, momentum, metric.force(tuning.metric, here.gradient), tuning)
-        step = tuning.step * (
-            1.0 if self.kernel.step_size else 0.85 + 0.3 * rng.random()
-        )  # against resonance
+        step = tuning.step * (1.0 if self.kernel.step_size else 0.85 + 0.3 * rng.random())  # against resonance
         return walk._replace(
             near=start,
             far=start._replace(momentum=-momentum),
@@ -167,9 +160,7 @@ class Hamiltonian(Mover):
         stride, lands = _refine(walk, energy, there.log_density > -np.inf, tuning.descending)
         walk = walk._replace(probe=probe, stride=stride)
         walk = branch(lands, lambda: _land(walk, there, rng), lambda: walk)
-        max_depth = np.where(
-            tuning.descending, min(_DESCENT_DEPTH, self.kernel.max_depth), self.kernel.max_depth
-        )
+        max_depth = np.where(tuning.descending, min(_DESCENT_DEPTH, self.kernel.max_depth), self.kernel.max_depth)
         walk = branch(stride.outcome == LEAF, lambda: _grow(walk, max_depth, rng), lambda: walk)
         walk = _either(step == 0, self.again(walk)._replace(here=there), walk)
         return walk, walk.stride.outcome != GOING
@@ -177,11 +168,7 @@ class Hamiltonian(Mover):
     def counts(self, walk: Path) -> dict[str, Value]:
         stride = walk.stride
         accepted = stride.acceptance / np.maximum(stride.tried, 1)
-        return {
-            "accepted": accepted,
-            "walls": stride.outcome == WALL,
-            "divergences": stride.outcome == DIVERGED,
-        }
+        return {"accepted": accepted, "walls": stride.outcome == WALL, "divergences": stride.outcome == DIVERGED}
 
     def stats(self, walk: Path) -> dict[str, Value]:
         return {
@@ -228,17 +215,13 @@ class Hamiltonian(Mover):
         return tuning._replace(descending=False)
 
     def describe(self, tuning: Tuning) -> str:
-        return (
-            f"NUTS with a {'unit' if self.kernel.metric == 'unit' else metric.describe(tuning.metric)} metric"
-        )
+        return f"NUTS with a {'unit' if self.kernel.metric == 'unit' else metric.describe(tuning.metric)} metric"
 
 
 def _phase(place: Place, momentum: Value, force: Value, tuning: Tuning) -> Phase:
     """A descending chain sheds any kinetic energy that is far above the usual, so it picks its path's highest point."""
     most = np.where(tuning.descending, len(momentum) + 10.0, np.inf)
-    return Phase(
-        place.position, momentum, force, np.minimum(0.5 * (momentum @ momentum), most) - place.log_density
-    )
+    return Phase(place.position, momentum, force, np.minimum(0.5 * (momentum @ momentum), most) - place.log_density)
 
 
 def _overshoots(walk: Path, there: Place) -> Value:
@@ -276,10 +259,7 @@ def _refine(walk: Path, energy: Value, inside: Value, descending: Value) -> tupl
     elif holds:
         outcome, parts = LEAF if whole else GOING, -(parts >> 1)
     elif descending:
-        outcome, length = (
-            GOING if (growth.leaves == 1) & (ticks < _DESCENT_HALVINGS) else TURNED,
-            0.5 * length,
-        )
+        outcome, length = (GOING if (growth.leaves == 1) & (ticks < _DESCENT_HALVINGS) else TURNED, 0.5 * length)
     else:
         outcome, parts = WALL if outside else GOING if parts < 2**_MOST_HALVINGS else DIVERGED, parts + parts
     parts = 1 if outcome == LEAF else parts
@@ -307,9 +287,7 @@ def _grow(walk: Path, max_depth: Value, rng: Stream) -> Path:
 
 
 @traceable
-def _joined(
-    waiting: Subtree, momentum: Value, growth: Growth, turns_round: Value
-) -> tuple[Subtree, Value, Value]:
+def _joined(waiting: Subtree, momentum: Value, growth: Growth, turns_round: Value) -> tuple[Subtree, Value, Value]:
     """Join a leaf to the subtrees that it completes, as the digits of a binary counter carry.
 
     Also says whether that finished the new half without its turning within itself, and whether anything has turned.

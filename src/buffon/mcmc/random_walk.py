@@ -39,9 +39,7 @@ class RandomWalk(Kernel):
 
     def bind(self, domains: Tree, example: Point, settings: Settings) -> Mover:
         return (
-            TunedWalk(Vectors(domains))
-            if self.scale is None
-            else _Fixed(Vectors(domains, stretch=False), self.scale)
+            TunedWalk(Vectors(domains)) if self.scale is None else _Fixed(Vectors(domains, stretch=False), self.scale)
         )
 
 
@@ -63,9 +61,7 @@ class _Fixed(_Walk):
         for name, domain in by_name.items():
             given = scale[name] if isinstance(scale, dict) else scale
             if given.shape not in ((), domain.shape):
-                raise ValueError(
-                    f"scale must be one number or have the shape {domain.shape}; got shape {given.shape}."
-                )
+                raise ValueError(f"scale must be one number or have the shape {domain.shape}; got shape {given.shape}.")
             for part in domain.parts:
                 if isinstance(part.constraint, Simplex):
                     raise ValueError("a walk with a fixed scale cannot stay on a simplex. Leave scale out.")

@@ -76,9 +76,7 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
     draws, stats = job.draws(state)
     kept = state.step // state.stride
     sampler.check(
-        take_points(
-            draws, tuple(np.linspace(0, n - 1, CHECKED_POINTS).astype(int) for n in (plan.chains, kept))
-        )
+        take_points(draws, tuple(np.linspace(0, n - 1, CHECKED_POINTS).astype(int) for n in (plan.chains, kept)))
     )
     check, tally = job.check(state), sampler.cold_counts(state.tally)
     doubts = nan_warnings(int(tally["nans"])) + check.warnings + _divergences(sampler, tally)
@@ -117,9 +115,7 @@ def _finish(job: Job, state: State, settings: Settings, elapsed: float = 0) -> C
     target = sampler.target
     return Chains(
         draws,
-        stats=stats
-        if "lp" in stats or target is None
-        else lambda: stats | {"lp": _by_draw(target.on_draws, draws)},
+        stats=stats if "lp" in stats or target is None else lambda: stats | {"lp": _by_draw(target.on_draws, draws)},
         acceptance_rate=_acceptance(sampler, tally),
         n_evals=state.evaluations + (target.evaluations if target else 0),
         reason=reason,

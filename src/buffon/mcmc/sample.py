@@ -77,9 +77,7 @@ def sample(
             return Ladder(mover, target(example), example)
         return Single(Block(mover, target(example)), example)
 
-    strategy = (
-        Automatic(target, regions, points, kernel) if isinstance(kernel, NUTS | None) else Strategy(build)
-    )
+    strategy = Automatic(target, regions, points, kernel) if isinstance(kernel, NUTS | None) else Strategy(build)
     return run_chains(strategy, points, plan, settings, rng, scatter=starts is None)
 
 
@@ -87,9 +85,7 @@ def checked_kernel(kernel: Any, name: str) -> Kernel:
     if isinstance(kernel, Kernel):
         return kernel
     if isinstance(kernel, type) and issubclass(kernel, Kernel):
-        raise TypeError(
-            f"{name} is the class {kernel.__name__}; call it, as in buffon.{kernel.__name__}(...)."
-        )
+        raise TypeError(f"{name} is the class {kernel.__name__}; call it, as in buffon.{kernel.__name__}(...).")
     raise TypeError(
         f"{name} must be 'auto' or a kernel; got {brief(kernel)}. Use buffon.RandomWalk() or buffon.Slice(), "
         "or wrap a function in buffon.Metropolis(propose), or a distribution in "

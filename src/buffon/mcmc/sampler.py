@@ -45,9 +45,7 @@ class Sampler(ABC):
         """`point` with the types that the updates give."""
 
     @abstractmethod
-    def start(
-        self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
-    ) -> tuple[Tree, Tree]:
+    def start(self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool) -> tuple[Tree, Tree]:
         """The chains and their tuning. With `scatter`, chains that share a start are scattered around it."""
 
     def prepare(
@@ -87,9 +85,7 @@ class Sampler(ABC):
 
     def lanes(self, steps: Callable[[Tree, Tree, Rows], Tree], threads: int) -> Lanes:
         """`steps` must depend on nothing but this sampler."""
-        return Lanes(
-            steps, threads=threads, registers=min((b.mover.registers for b in self.blocks), default=4)
-        )
+        return Lanes(steps, threads=threads, registers=min((b.mover.registers for b in self.blocks), default=4))
 
     def begin(self, chain: Tree) -> Walk:
         return chain
@@ -126,9 +122,7 @@ class Sampler(ABC):
         return [block.after_round(old, tally) for block, old in zip(self.blocks, tuning)]
 
     def after_window(self, tuning: Tree, window: Tree, steps: int) -> Tree:
-        return [
-            b.mover.after_window(old, self.places(b, window), steps) for b, old in zip(self.blocks, tuning)
-        ]
+        return [b.mover.after_window(old, self.places(b, window), steps) for b, old in zip(self.blocks, tuning)]
 
     def after_failure(self, tuning: Tree) -> Tree | None:
         cautious = [block.mover.after_failure(old) for block, old in zip(self.blocks, tuning)]
@@ -160,9 +154,7 @@ class Single(Sampler):
     def typed(self, point: Point) -> Point:
         return self.block.typed(point)
 
-    def start(
-        self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
-    ) -> tuple[Tree, Tree]:
+    def start(self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool) -> tuple[Tree, Tree]:
         block, space = self.block, self.block.space
         points, tuning = self.prepare([block], points, count, generator, scatter=scatter, far=self.explores)
         positions = space.position(points, space.uniforms(generator, (count,)))
@@ -176,9 +168,7 @@ class Single(Sampler):
         if not isinstance(mover.space, Vectors):
             return super().lanes(steps, threads)
         stencil, key = block.cut_stencil(np.zeros(mover.space.size)), pickle.dumps(mover)
-        return StencilLanes(
-            lambda _, *args: steps(*args), stencil, threads=threads, registers=mover.registers, key=key
-        )
+        return StencilLanes(lambda _, *args: steps(*args), stencil, threads=threads, registers=mover.registers, key=key)
 
     def begin(self, chain: Place) -> Walk:
         return self.block.mover.begin(chain)

@@ -66,9 +66,7 @@ class _Slicer(Mover):
             walk = Bracket(walk.here, walk.axis, False, level, low, low + 1, left, _MOST_WIDTHS - 1 - left)
         within = walk.low + (walk.high - walk.low) * rng.random()
         probe = walk.low if walk.left > 0 else walk.high if walk.right > 0 else within
-        direction = (
-            tuning[:, walk.axis] if tuning.ndim == 2 else tuning * (np.arange(len(tuning)) == walk.axis)
-        )
+        direction = tuning[:, walk.axis] if tuning.ndim == 2 else tuning * (np.arange(len(tuning)) == walk.axis)
         return walk._replace(probe=probe), walk.here.position + (_WIDTH * probe) * direction
 
     @traceable
@@ -77,11 +75,7 @@ class _Slicer(Mover):
         if walk.left > 0:
             walk = walk._replace(low=walk.low - 1, left=walk.left - 1) if inside else walk._replace(left=0.0)
         elif walk.right > 0:
-            walk = (
-                walk._replace(high=walk.high + 1, right=walk.right - 1)
-                if inside
-                else walk._replace(right=0.0)
-            )
+            walk = walk._replace(high=walk.high + 1, right=walk.right - 1) if inside else walk._replace(right=0.0)
         elif inside or walk.shrinks == _MOST_SHRINKS:
             walk = Bracket(there if inside else walk.here, walk.axis + 1)
         elif walk.probe < 0:

@@ -20,9 +20,7 @@ def require_gradient(block: Block, points: Point, spread: Array) -> None:
     groups = np.arange(len(spread)) % _DIRECTIONS == np.arange(min(len(spread), _DIRECTIONS))[:, None]
     directions = groups * spread * np.cos(np.arange(len(spread)))  # uneven, so that errors do not cancel
     for direction in directions[directions.any(axis=1)]:
-        ratios = [
-            _mismatch(block, position, direction, slopes) for position, slopes in zip(positions, gradients)
-        ]
+        ratios = [_mismatch(block, position, direction, slopes) for position, slopes in zip(positions, gradients)]
         wrong = [k for k, ratio in enumerate(ratios) if ratio is not None]
         if 2 * len(wrong) > len(ratios):
             raise ValueError(

@@ -45,9 +45,7 @@ class Space:
         return inside
 
     def _parts(self, point: Point) -> Iterator[tuple[Part, Value, Shape]]:
-        for domain, array in zip(
-            leaves(self.domains), leaves(map_leaves(lambda _, x: x, self.domains, point))
-        ):
+        for domain, array in zip(leaves(self.domains), leaves(map_leaves(lambda _, x: x, self.domains, point))):
             batch = shape_of(array)[: len(shape_of(array)) - len(domain.shape)]
             for part in domain.parts:
                 whole = len(domain.parts) == 1
@@ -81,9 +79,7 @@ class Vectors(Space):
 
     def position(self, point: Point, uniforms: Value = 0.5) -> Value:
         """`uniforms` say where each integer lies in the stretch that it owns."""
-        pieces = [
-            self._map(part).free(values).reshape(*batch, -1) for part, values, batch in self._parts(point)
-        ]
+        pieces = [self._map(part).free(values).reshape(*batch, -1) for part, values, batch in self._parts(point)]
         position = np.concatenate(pieces, axis=-1) if len(pieces) > 1 else pieces[0]
         return position + self.is_integer * uniforms if self.is_integer.any() else position
 
@@ -101,9 +97,7 @@ class Vectors(Space):
         order = np.argsort(np.concatenate([part.positions.ravel() for part in domain.parts]))
         array = np.concatenate(pieces, axis=-1)[..., order] if len(pieces) > 1 else pieces[0]
         array = array.reshape((*batch, *domain.shape))
-        return cast(np.clip(array, -(2.0**62), 2.0**62), INT) if domain.is_integer else array, _total(
-            log_jacobians
-        )
+        return cast(np.clip(array, -(2.0**62), 2.0**62), INT) if domain.is_integer else array, _total(log_jacobians)
 
 
 def _over_rows(reduction: Value, values: Value, batch: Shape) -> Value:

@@ -23,18 +23,14 @@ def starting_points(init: Any, starts: Any, chains: int | None) -> tuple[Point, 
     count = None if chains is None else whole_number("chains", chains, most=2**24)
     if starts is None:
         if init is None:
-            raise TypeError(
-                "init is missing. Give one point in the support, or `starts` with one for each chain."
-            )
+            raise TypeError("init is missing. Give one point in the support, or `starts` with one for each chain.")
         points, name = map_leaves(lambda array: array[None], as_point(init, "init")), "init"
     else:
         points, name = as_point(_by_name(starts), "starts"), "starts"
         lengths = {len(array) if array.ndim else 0 for array in leaves(points)}
         if len(lengths) > 1 or 0 in lengths or (count and lengths != {count}):
             raise ValueError(
-                f"starts must hold one point for each of the {count or ''} chains along axis 0; ".replace(
-                    "  ", " "
-                )
+                f"starts must hold one point for each of the {count or ''} chains along axis 0; ".replace("  ", " ")
                 + f"got shape {map_leaves(np.shape, points)}."
             )
         count = lengths.pop()
@@ -119,9 +115,7 @@ def _bends(ahead: Array, behind: Array) -> Array:
     return np.where(walled, np.abs(np.maximum(ahead, behind)) > 1, curved)
 
 
-def scattered(
-    block: Block, points: Point, spread: Array, generator: np.random.Generator, *, far: bool
-) -> Point:
+def scattered(block: Block, points: Point, spread: Array, generator: np.random.Generator, *, far: bool) -> Point:
     """`points` with the block's part moved at random, so that R-hat can tell whether chains forget their starts.
 
     A move is tried again, shorter, if it leaves the support or lands far lower than a normal target would have it.

@@ -80,9 +80,7 @@ class Coordinates:
 
         self.count, self.scan = example.size, scan
         may_copy = settings.compile is not False and self.count <= _MOST_COPIES
-        self.functions = [
-            bound(draw, (example, 0), replace(settings, compile="auto") if may_copy else settings)
-        ]
+        self.functions = [bound(draw, (example, 0), replace(settings, compile="auto") if may_copy else settings)]
         if may_copy and not self.functions[0].compiled:  # np.delete(x, i), say, compiles only for a known `i`
             copies = [bound(_at_index(draw, i), (example,), settings) for i in range(self.count)]
             self.functions = copies if all(copy.compiled for copy in copies) else self.functions
@@ -105,9 +103,7 @@ class Coordinates:
         return switch(index, [functools.partial(_drawn, f, (point,), rng, tally) for f in self.functions])
 
     def check(self, points: Point) -> None:
-        indices, chains = (
-            np.linspace(0, n - 1, CHECKED_POINTS).round().astype(int) for n in (self.count, len(points))
-        )
+        indices, chains = (np.linspace(0, n - 1, CHECKED_POINTS).round().astype(int) for n in (self.count, len(points)))
         for function in self.functions:
             function.check(*(points[chains], indices)[: len(function.examples)])
 
@@ -145,30 +141,20 @@ class Sweep(Sampler):
         for update in self.conditionals:
             update.check(points)
 
-    def start(
-        self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
-    ) -> tuple[Tree, Tree]:
-        points, tuning = self.prepare(
-            self.blocks, points, count, generator, scatter=scatter, far=self.explores
-        )
-        places = {
-            b: b.unvisited(b.space.position(part_of(points, b.names)), np.zeros(count)) for b in self.blocks
-        }
+    def start(self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool) -> tuple[Tree, Tree]:
+        points, tuning = self.prepare(self.blocks, points, count, generator, scatter=scatter, far=self.explores)
+        places = {b: b.unvisited(b.space.position(part_of(points, b.names)), np.zeros(count)) for b in self.blocks}
         self.zero_counts = {"evaluations": 0, "nans": 0}
         for block, place in places.items():
             self.zero_counts |= block.zero_counts(take_points(place, 0))
-        return Visit(
-            points, {block: place for block, place in places.items() if block.mover.uses_gradient}
-        ), tuning
+        return Visit(points, {block: place for block, place in places.items() if block.mover.uses_gradient}), tuning
 
     def tick(self, walk: Visit, tuning: Tree, rng: Stream, tally: Tally) -> tuple[Walk, Value]:
         def moved(visit: Visit, update: Update) -> Visit:
             if not isinstance(update, Block):
                 return visit._replace(point=update.move(visit.point, rng, tally))
             point, place = update.move(visit.point, tuning[self.blocks.index(update)], rng, tally)
-            return Visit(
-                point, {block: place if block is update else old for block, old in visit.places.items()}
-            )
+            return Visit(point, {block: place if block is update else old for block, old in visit.places.items()})
 
         def picked(visit: Visit, pick: Value) -> Visit:
             chosen: Visit = switch(pick, [functools.partial(moved, visit, update) for update in self.updates])

@@ -44,11 +44,7 @@ class Target:
     """NaN counts as outside the support, and is counted. An infinite density is an error."""
 
     def __init__(
-        self,
-        logp: Callable[..., Any],
-        example: Point,
-        settings: Settings,
-        gradient: Callable[..., Any] | None = None,
+        self, logp: Callable[..., Any], example: Point, settings: Settings, gradient: Callable[..., Any] | None = None
     ) -> None:
         self.function = UserFunction(logp, "logp", (example,), LogDensity(), settings)
         self.gradient = None
@@ -63,9 +59,7 @@ class Target:
     def has_gradient(self) -> bool:
         return self.gradient is not None or self.function.compiled
 
-    def __call__(
-        self, point: Point, tally: Tally, *, differentiable: bool = False, hot: Value = False
-    ) -> Value:
+    def __call__(self, point: Point, tally: Tally, *, differentiable: bool = False, hot: Value = False) -> Value:
         """A `hot` replica roams where the target has no mass, so its NaNs say nothing about the draws."""
         value = self.function(point)
         halt_if(value == np.inf, _infinite, point)
@@ -103,9 +97,7 @@ class Target:
         except (ValueError, ArithmeticError):
             if count == 1:
                 return np.full(1, -np.inf)
-        return np.concatenate(
-            [self.probe(take_points(points, half)) for half in np.array_split(np.arange(count), 2)]
-        )
+        return np.concatenate([self.probe(take_points(points, half)) for half in np.array_split(np.arange(count), 2)])
 
     def on_draws(self, points: Point) -> Array:
         """The same for any number of points, at the user's request."""

@@ -37,9 +37,7 @@ class Tempering(Kernel):
 
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, Kernel) or isinstance(self.kernel, Tempering):
-            raise TypeError(
-                f"kernel must be another kernel, such as buffon.RandomWalk(); got {self.kernel!r}."
-            )
+            raise TypeError(f"kernel must be another kernel, such as buffon.RandomWalk(); got {self.kernel!r}.")
 
     def bind(self, domains: Tree, example: Point, settings: Settings) -> Mover:
         raise ValueError(
@@ -54,11 +52,7 @@ class Heat(NamedTuple):
     width: Value
 
     def log_reference(self, position: Value) -> Value:
-        return (
-            0.0
-            if self.centre is None
-            else -0.5 * np.sum(((position - self.centre) / self.width) ** 2, axis=-1)
-        )
+        return 0.0 if self.centre is None else -0.5 * np.sum(((position - self.centre) / self.width) ** 2, axis=-1)
 
 
 class Heated(Block):
@@ -91,9 +85,7 @@ class Ladder(Sampler):
         self.block = Heated(mover, target)
         self.blocks, self.target, self.example = [self.block], target, example
 
-    def start(
-        self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool
-    ) -> tuple[Tree, Tree]:
+    def start(self, points: Point, count: int, generator: np.random.Generator, *, scatter: bool) -> tuple[Tree, Tree]:
         cold, space = Block(self.block.mover, self.block.target), self.block.space
         points, (kernel,) = self.prepare([cold], points, count, generator, scatter=scatter, far=True)
         positions = space.position(points, space.uniforms(generator, (count,)))
@@ -103,10 +95,7 @@ class Ladder(Sampler):
             widths = np.maximum(3 * positions.std(axis=0), 20 * scales)
             heat, ratios = Heat(1.0, positions.mean(axis=0), widths), np.log(widths / scales)
             # For normal targets, swaps are rejected about 0.8 |ratios| times in all; twice as many rungs is best.
-            rungs, hottest = (
-                int(np.clip(1.6 * np.linalg.norm(ratios) + 2, 4, 48)),
-                0.3 * np.exp(-2 * ratios.max()),
-            )
+            rungs, hottest = (int(np.clip(1.6 * np.linalg.norm(ratios) + 2, 4, 48)), 0.3 * np.exp(-2 * ratios.max()))
         else:
             heat, rungs, hottest = Heat(1.0, None, None), 16, 1e-3
         places, slopes = cold.unvisited(positions, values), values - self.block.cold_part(positions, heat)
@@ -118,9 +107,7 @@ class Ladder(Sampler):
         return Rungs(places, slopes, np.zeros(count, int)), tuning
 
     def _counts_for(self, place: Place, rungs: int) -> dict[Any, Any]:
-        own = {
-            name: np.zeros((rungs, *np.shape(zero))) for name, zero in self.block.zero_counts(place).items()
-        }
+        own = {name: np.zeros((rungs, *np.shape(zero))) for name, zero in self.block.zero_counts(place).items()}
         return {"evaluations": 0, "nans": 0, "rejections": np.zeros(rungs - 1)} | own
 
     def typed(self, point: Point) -> Point:
@@ -143,9 +130,7 @@ class Ladder(Sampler):
         return Rungs(places, slopes, 1 - walk.parity), True
 
     @traceable
-    def _jump(
-        self, positions: Value, slopes: Value, jumps: Jumps, heat: Heat, rng: Stream, tally: Tally
-    ) -> None:
+    def _jump(self, positions: Value, slopes: Value, jumps: Jumps, heat: Heat, rng: Stream, tally: Tally) -> None:
         block, (candidate, correction) = self.block, jumps.propose(positions[0], rng)
         value = block.value(candidate, heat, tally)
         if accepts(rng, value - (block.cold_part(positions[0], heat) + slopes[0]) + correction):

@@ -17,9 +17,7 @@ _GROWTH = 1.5
 _RECORDED_NUMBERS = 2**22  # in a window, over all chains
 _MOST_FAILURES = 25
 
-Review = Callable[
-    [Sampler, Tree, State], None
-]  # sees each window's chains, and may raise to change the sampler
+Review = Callable[[Sampler, Tree, State], None]  # sees each window's chains, and may raise to change the sampler
 
 
 class Warmup:
@@ -39,21 +37,15 @@ class Warmup:
         elif self.plan.warmup is not None:
             left = self.plan.warmup - self.closing - state.warmed
             length = length if state.windows else min(length, max(left // 4, 8))
-            length = (
-                left if left < length * (1 + _GROWTH) else length
-            )  # the rest would be too short for another
+            length = left if left < length * (1 + _GROWTH) else length  # the rest would be too short for another
         chains, numbers = self.plan.chains, sum(leaf.size for leaf in leaves(state.chains))
         records = max(16, min(max(128, 64 * numbers // chains**2), _RECORDED_NUMBERS // numbers))
         stride = -(-length // records)
-        state = state._replace(
-            step=0, length=length, stride=stride, records=empty_rows(state.chains, length // stride)
-        )
+        state = state._replace(step=0, length=length, stride=stride, records=empty_rows(state.chains, length // stride))
         return self._begin_round(state)
 
     def _begin_round(self, state: State) -> State:
-        return state._replace(
-            tally=self.sampler.zero_counts, round_start=(state.chains, state.words, state.step)
-        )
+        return state._replace(tally=self.sampler.zero_counts, round_start=(state.chains, state.words, state.step))
 
     def round_end(self, state: State) -> int:
         ends = (-(-state.length * k // _ROUNDS) for k in range(1, _ROUNDS + 1))
@@ -65,9 +57,7 @@ class Warmup:
         if tuning is None or state.failures >= _MOST_FAILURES:
             return None
         chains, words, step = state.round_start
-        state = state._replace(
-            chains=chains, words=words, step=step, tuning=tuning, failures=state.failures + 1
-        )
+        state = state._replace(chains=chains, words=words, step=step, tuning=tuning, failures=state.failures + 1)
         return self._begin_round(state)
 
     def end_round(self, state: State) -> State:
@@ -112,10 +102,7 @@ class Warmup:
         longest = 500 + 80 * self.first + (plan.draws or np.inf) * (plan.thin or 1)
         if has_escaped(self.sampler.point(state.chains)):
             return True
-        return (
-            state.warmed >= longest
-            or 3 * max(state.evaluations, state.warmed * plan.chains) >= self.max_evals
-        )
+        return state.warmed >= longest or 3 * max(state.evaluations, state.warmed * plan.chains) >= self.max_evals
 
     def _is_enough(self, state: State, watched: Any) -> bool:
         if not has_settled(watched):

@@ -102,9 +102,7 @@ def binomial(rng: Bits, shape: Shape, n: Value, p: Value) -> Value:
     def by_search() -> Value:
         p = np.where(large, 0.0, rarer)[()]
         odds = p / (1.0 - p)
-        return _by_search(
-            rng, shape, np.exp(trials * np.log1p(-p)), lambda k: (trials + 1.0 - k) * odds * (1.0 / k)
-        )
+        return _by_search(rng, shape, np.exp(trials * np.log1p(-p)), lambda k: (trials + 1.0 - k) * odds * (1.0 / k))
 
     def by_hat() -> Value:
         return _large_binomial(rng, shape, np.where(large, trials, 1e5)[()], np.where(large, rarer, 0.5)[()])

@@ -84,8 +84,6 @@ def _multivariate_t(rng: Stream, frozen: Any) -> Value:
 MULTIVARIATE: dict[str, Callable[[Stream, Any], Value]] = {
     "dirichlet_frozen": lambda rng, frozen: rng.dirichlet(frozen.alpha),
     "multinomial_frozen": lambda rng, frozen: rng.multinomial(frozen.n, frozen.p),
-    "multivariate_normal_frozen": lambda rng, frozen: _like_scipy(
-        rng.multivariate_normal(frozen.mean, frozen.cov)
-    ),
+    "multivariate_normal_frozen": lambda rng, frozen: _like_scipy(rng.multivariate_normal(frozen.mean, frozen.cov)),
     "multivariate_t_frozen": _multivariate_t,
 }

@@ -10,9 +10,7 @@ from buffon.random.continuous import uniform
 from buffon.random.looping import by_rejection, item, while_loop, writable
 
 _LOW = 2**32 - 1
-_LONGEST_SCAN = (
-    32  # comparing with every weight beats a binary search, whose lanes read from different places
-)
+_LONGEST_SCAN = 32  # comparing with every weight beats a binary search, whose lanes read from different places
 
 
 def _high_word(a: Value, b: Value) -> Value:

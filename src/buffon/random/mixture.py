@@ -234,9 +234,7 @@ def _shrunk(variances: Array, counts: Array) -> Array:
     middle = logs[:, logs.shape[1] // 2, None]
     kept = np.maximum(1 - 4 * ratio / np.maximum((logs - middle) ** 2, 1e-300), 0)
     bulk = kept == 0  # which holds the middle, unless there is one coordinate
-    level = np.sum(np.exp(logs) * bulk, axis=1, keepdims=True) / np.maximum(
-        bulk.sum(axis=1, keepdims=True), 1
-    )
+    level = np.sum(np.exp(logs) * bulk, axis=1, keepdims=True) / np.maximum(bulk.sum(axis=1, keepdims=True), 1)
     shrunk: Array = np.where(bulk, level, np.exp(middle + kept * (logs - middle))) * (1 + 2 / counts)
     return shrunk
 

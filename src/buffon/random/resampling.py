@@ -63,9 +63,7 @@ def _residual(weights: Array, n: int, rng: Generator) -> Array:
     rest = n - int(counts.sum())
     if rest:
         weights -= counts
-        counts += np.bincount(
-            _multinomial(np.maximum(weights, 0, out=weights), rest, rng), minlength=len(counts)
-        )
+        counts += np.bincount(_multinomial(np.maximum(weights, 0, out=weights), rest, rng), minlength=len(counts))
     return _indices(counts.cumsum(out=counts), n)
 
 

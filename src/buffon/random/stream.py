@@ -43,13 +43,7 @@ def _vector(value: Value, name: str) -> Value:
 class Stream(Univariate):
     @quietly
     def choice(
-        self,
-        a: Value,
-        size: Any = None,
-        replace: bool = True,
-        p: Value = None,
-        axis: int = 0,
-        shuffle: bool = True,
+        self, a: Value, size: Any = None, replace: bool = True, p: Value = None, axis: int = 0, shuffle: bool = True
     ) -> Value:
         items, shape = _array(a), shape_for(size)
         if not items.shape and dtype_of(items) == FLOAT:
@@ -70,11 +64,7 @@ class Stream(Univariate):
     def _choose(self, shape: Shape, count: Value, replace: bool, weights: Value) -> Value:
         size = math.prod(shape)
         if replace or size <= 1:
-            return (
-                indices.below(self, shape, count)
-                if weights is None
-                else indices.weighted(self, shape, weights)
-            )
+            return indices.below(self, shape, count) if weights is None else indices.weighted(self, shape, weights)
         if weights is None:
             return indices.distinct(self, size, operator.index(count)).reshape(shape)
         return indices.weighted_distinct(self, size, weights).reshape(shape)

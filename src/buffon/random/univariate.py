@@ -7,17 +7,7 @@ import numpy as np
 from buffon.compiler.graph import FLOAT, INT
 from buffon.compiler.values import Value, cast, shape_of
 from buffon.random import continuous, counts, indices
-from buffon.random.arguments import (
-    negative,
-    only_default,
-    outside,
-    quietly,
-    refuse,
-    result,
-    sampler,
-    shape_for,
-    whole,
-)
+from buffon.random.arguments import negative, only_default, outside, quietly, refuse, result, sampler, shape_for, whole
 from buffon.random.bits import Bits
 from buffon.random.continuous import exponential, gamma, normal, uniform
 
@@ -88,9 +78,7 @@ class Univariate(Bits):
     @sampler(lambda df, nonc: (df <= 0.0) | negative(nonc))
     def noncentral_chisquare(self, df: Value, nonc: Value, size: Any = None) -> Value:
         extra = counts.poisson(self, size, np.minimum(0.5 * nonc, _LARGEST_MEAN))
-        return 2.0 * gamma(
-            self, size, 0.5 * df + np.where(nonc <= 2.0 * _LARGEST_MEAN, extra, 0.5 * nonc)[()]
-        )
+        return 2.0 * gamma(self, size, 0.5 * df + np.where(nonc <= 2.0 * _LARGEST_MEAN, extra, 0.5 * nonc)[()])
 
     @sampler(_not_positive)
     def f(self, dfnum: Value, dfden: Value, size: Any = None) -> Value:

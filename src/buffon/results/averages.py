@@ -24,8 +24,7 @@ def running_chain_mean(x: Array, mean: Mean) -> Running:
     ends = _checkpoints(draws)
     with np.errstate(invalid="ignore"):
         sums = np.cumsum(
-            [batch_means(x[:, a:b], b - a).sum(axis=(0, 1)) * (b - a) for a, b in zip([0, *ends], ends)],
-            axis=0,
+            [batch_means(x[:, a:b], b - a).sum(axis=(0, 1)) * (b - a) for a, b in zip([0, *ends], ends)], axis=0
         )
     return chains * ends, sums / (chains * ends[:, None]), mean.stderr * np.sqrt(draws / ends[:, None])
 

@@ -123,9 +123,7 @@ class Chains(Sampled):
     def _summary(self, indices: Array) -> Summary:
         return chain_summary(self._columns(), indices, None, 2**20)
 
-    def plot(
-        self, kind: str | None = None, *, ax: Axes | None = None, names: str | list[str] | None = None
-    ) -> Any:
+    def plot(self, kind: str | None = None, *, ax: Axes | None = None, names: str | list[str] | None = None) -> Any:
         """Draw the `"density"` (the default), `"trace"`, `"running"` mean, `"pairs"` or one chain's `"path"`.
 
         `names` chooses parameters. Returns Matplotlib axes: an array of them if there are several panels.
@@ -154,10 +152,7 @@ class Chains(Sampled):
         `log_likelihood` and `posterior_predictive` are results of `.map`, arrays shaped (chain, draw, ...),
         or dicts of either. `dims` names each variable's own axes, and `coords` labels them.
         """
-        stats = {
-            name: np.broadcast_to(x[:, None], self._shape) if x.ndim == 1 else x
-            for name, x in self.stats.items()
-        }
+        stats = {name: np.broadcast_to(x[:, None], self._shape) if x.ndim == 1 else x for name, x in self.stats.items()}
         groups = {
             "posterior": self.draws,
             "sample_stats": stats or None,

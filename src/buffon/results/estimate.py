@@ -75,22 +75,16 @@ class Estimate(Result):
         """Draw the `"running"` estimate with its 95% band, and return the axes."""
         one_of("kind", kind, (None, "running"))
         if self._running is None:
-            raise ValueError(
-                "This estimate has no history to plot. Use .interval(), or plot the run it came from."
-            )
+            raise ValueError("This estimate has no history to plot. Use .interval(), or plot the run it came from.")
         counts, values, errors = (np.reshape(part, (len(part), -1)) for part in self._running)
         shape = np.shape(self.value)
         chosen = range(min(values.shape[1], plots.MOST_PANELS))
-        curves = {
-            entry_name("estimate", shape, k): (counts[:, 0], values[:, k], errors[:, k]) for k in chosen
-        }
+        curves = {entry_name("estimate", shape, k): (counts[:, 0], values[:, k], errors[:, k]) for k in chosen}
         return plots.running(curves, values.shape[1], "points", ax)
 
     def __float__(self) -> float:
         if np.ndim(self.value):
-            raise TypeError(
-                f"This estimate is an array of shape {self.value.shape}, not a number. Use .value."
-            )
+            raise TypeError(f"This estimate is an array of shape {self.value.shape}, not a number. Use .value.")
         return float(self.value)
 
     def __complex__(self) -> complex:

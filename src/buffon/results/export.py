@@ -24,9 +24,7 @@ def data_tree(
         if value is not None
     }
     if unknown := set(dims or ()).difference(*variables.values()):
-        raise ValueError(
-            f"dims names {sorted(unknown)}, but the variables are {list(variables['posterior'])}."
-        )
+        raise ValueError(f"dims names {sorted(unknown)}, but the variables are {list(variables['posterior'])}.")
     shape = next(iter(variables["posterior"].values())).shape[:2]
     datasets = {}
     for group, arrays in variables.items():
@@ -45,9 +43,7 @@ def _named(value: Any, name: str) -> dict[str, Any]:
     return {name: value}
 
 
-def _axes(
-    group: str, name: str, x: Array, shape: tuple[int, ...], dims: Mapping[str, Sequence[str]]
-) -> list[str]:
+def _axes(group: str, name: str, x: Array, shape: tuple[int, ...], dims: Mapping[str, Sequence[str]]) -> list[str]:
     if x.shape[:2] != shape:
         raise ValueError(
             f"{group} must be shaped (chain, draw, ...) = {shape} like the draws; "

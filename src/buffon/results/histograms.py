@@ -59,9 +59,7 @@ def histogram(x: Array, weights: Array, most_bins: int = 80) -> Histogram:
     return Histogram(edges, mass / np.diff(edges), whole and edges[1] - edges[0] == 1)
 
 
-def target_curve(
-    log_density: Callable[[Array], Array], bins: Histogram, x: Array
-) -> tuple[Array, Array] | None:
+def target_curve(log_density: Callable[[Array], Array], bins: Histogram, x: Array) -> tuple[Array, Array] | None:
     """The target over the histogram of `x`, with the same area. None if it is nowhere positive there."""
     low, high = bins.edges[[0, -1]]
     grid = low + (np.arange(_CURVE_POINTS) + 0.5) * (high - low) / _CURVE_POINTS

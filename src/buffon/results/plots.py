@@ -136,18 +136,12 @@ def trace(cloud: Cloud, ax: Axes | None) -> Any:
         panel.margins(x=0)
         _label(panel, "draw" if panel is panels[-1] else "", name)
     if len(x) > len(shown):
-        panels[0].legend(
-            frameon=False, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0, fontsize="small"
-        )
+        panels[0].legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0, fontsize="small")
     return _one_or_all(panels)
 
 
 def running(
-    curves: Mapping[str, tuple[Array, Array, Array]],
-    available: int,
-    unit: str,
-    ax: Axes | None,
-    prefix: str = "",
+    curves: Mapping[str, tuple[Array, Array, Array]], available: int, unit: str, ax: Axes | None, prefix: str = ""
 ) -> Any:
     panels = _panels(len(curves), available, ax)
     for panel, (name, curve) in zip(panels, curves.items()):

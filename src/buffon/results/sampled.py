@@ -95,9 +95,7 @@ class Sampled(Result):
         issue(warnings)
         value, stderr, dof = (part.reshape(shape) for part in mean)
         means, errors = (part.reshape(len(counts), *shape) for part in history)
-        return self._derived(
-            Estimate(value, stderr, dof=dof, running=(counts, means, errors)), reason, warnings
-        )
+        return self._derived(Estimate(value, stderr, dof=dof, running=(counts, means, errors)), reason, warnings)
 
     def _derived(self, estimate: Estimate, reason: str | None, warnings: list[str]) -> Estimate:
         """`estimate` as an outcome of this run, whose warnings were issued when it ended."""
@@ -116,20 +114,14 @@ class Sampled(Result):
         allow_infinite: bool,
     ) -> tuple[Tree, str | None]:
         """`h` at `_points`, and why this run or `h` was not compiled."""
-        points, settings = (
-            self._points(),
-            Settings.checked((), self._threads, compile, vectorized, executor=executor),
-        )
+        points, settings = (self._points(), Settings.checked((), self._threads, compile, vectorized, executor=executor))
         if vectorized and rng is not None:
             raise ValueError("A function that draws takes one point at a time: leave out vectorized or rng.")
         example = map_leaves(lambda leaf: np.array(leaf[0]), points)
         function = UserFunction(h, "h", (example,), Output(), settings, draws=rng is not None)
         values = apply(function, points, rng)
         for leaf in leaves(values):
-            if (
-                leaf.dtype.kind == "f"
-                and (bad := np.isnan(leaf) if allow_infinite else ~np.isfinite(leaf)).any()
-            ):
+            if leaf.dtype.kind == "f" and (bad := np.isnan(leaf) if allow_infinite else ~np.isfinite(leaf)).any():
                 index = np.unravel_index(np.argmax(bad), bad.shape)[0]
                 raise ValueError(
                     f"h returned {brief(leaf[index])} at {brief(take_points(points, index))}. "
@@ -169,15 +161,14 @@ def _rare_events(values: Array, mean: Mean) -> dict[str, Array]:
     remedy = "Use more points, or importance sampling aimed at the event."
     if values.dtype != bool:
         unseen = (mean.stderr == 0) & (mean.value == 0)
-        return {
-            "{} was 0 at every point, so its error of 0 means nothing unless it is always 0. "
-            + remedy: unseen
-        }
+        return {"{} was 0 at every point, so its error of 0 means nothing unless it is always 0. " + remedy: unseen}
     hits = np.count_nonzero(values, axis=0) if values.shape[1] > 1 else np.array([np.count_nonzero(values)])
     rarer = np.minimum(hits, len(values) - hits)
     return {
         "The event {} was never seen, so its error of 0 means nothing. " + remedy: hits == 0,
         "The event {} held at every point, so its error of 0 means nothing. " + remedy: hits == len(values),
-        f"The event {{}} held, or failed, at under {_FEWEST_EVENTS} points: too few for an error bar. "
-        + remedy: (rarer > 0) & (rarer < _FEWEST_EVENTS),
+        f"The event {{}} held, or failed, at under {_FEWEST_EVENTS} points: too few for an error bar. " + remedy: (
+            rarer > 0
+        )
+        & (rarer < _FEWEST_EVENTS),
     }

@@ -23,21 +23,14 @@ def chain_summary(columns: Columns, indices: Array, exact: bool | None, most_exa
     size, names = columns.chains * columns.draws, [columns.name(index) for index in indices]
     budget = int(np.clip(_SUBSET // len(indices), *_SUBSET_DRAWS))
     with np.errstate(invalid="ignore", over="ignore"):
-        if (
-            exact
-            or size <= budget
-            or columns.draws < 64
-            or (exact is None and size * len(indices) <= most_exact)
-        ):
+        if exact or size <= budget or columns.draws < 64 or (exact is None and size * len(indices) <= most_exact):
             return Summary(names, _joined([_exact(columns.take(group)) for group in groups(indices, size)]))
         table = _joined([_moments(part) for part in columns.parts(indices)])
         subset = columns.thinned(max(budget // columns.chains, 1))
         table |= _joined([_quantiles(columns.take(group, subset)) for group in groups(indices, budget)])
         found = survey(columns, indices, budget // 4)
     table |= {key: np.where(np.isfinite(table["mean"]), found[key], np.nan) for key in _RANK_COLUMNS}
-    remark = (
-        "Quantiles, ESS and R-hat are estimated from a subset of the draws; .summary(exact=True) uses all."
-    )
+    remark = "Quantiles, ESS and R-hat are estimated from a subset of the draws; .summary(exact=True) uses all."
     return Summary(names, table, [remark])
 
 

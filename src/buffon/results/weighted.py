@@ -110,9 +110,7 @@ class Weighted(Sampled):
         if not isinstance(self._counted, slice):
             counts = self._counted[counts - 1] + 1
         estimates, errors = np.moveaxis(np.array(histories), 0, 2)
-        return Average(
-            Mean(*np.array(means).T), (counts, estimates, errors), {_HEAVY_TAILED: np.array(heavy)}
-        )
+        return Average(Mean(*np.array(means).T), (counts, estimates, errors), {_HEAVY_TAILED: np.array(heavy)})
 
     def map(
         self,
@@ -169,9 +167,7 @@ class Weighted(Sampled):
         exact = len(indices) * len(self.weights) <= 2**20
         return weighted_summary(self._columns(), indices, self.weights[self._counted], exact)
 
-    def plot(
-        self, kind: str | None = None, *, ax: Axes | None = None, names: str | list[str] | None = None
-    ) -> Any:
+    def plot(self, kind: str | None = None, *, ax: Axes | None = None, names: str | list[str] | None = None) -> Any:
         """Draw the weighted `"density"` (the default), the `"running"` mean, or `"pairs"`.
 
         `names` chooses parameters. Returns Matplotlib axes: an array of them if there are several panels.
@@ -208,11 +204,7 @@ class Weighted(Sampled):
                 )
             return np.asarray(value)[chosen][None]
 
-        groups = {
-            "posterior": self,
-            "log_likelihood": log_likelihood,
-            "posterior_predictive": posterior_predictive,
-        }
+        groups = {"posterior": self, "log_likelihood": log_likelihood, "posterior_predictive": posterior_predictive}
         return data_tree(groups, as_chain, coords, dims)
 
     def _title(self) -> str:

@@ -64,13 +64,9 @@ def remedies(cause: str, route: PythonRoute) -> str:
 def warn_of_slowness(name: str, reason: str) -> None:
     if reason not in _told:
         _told.add(reason)
-        message = (
-            f"{name} runs in Python, as it could not be compiled. {reason}. compile=False silences this."
-        )
+        message = f"{name} runs in Python, as it could not be compiled. {reason}. compile=False silences this."
         warnings.warn(message, PerformanceWarning, stacklevel=users_stack_level())
 
 
 def _is_installed(filename: str) -> bool:
-    return bool(re.search(r"(site|dist)-packages", filename)) or filename.startswith(
-        sysconfig.get_path("stdlib")
-    )
+    return bool(re.search(r"(site|dist)-packages", filename)) or filename.startswith(sysconfig.get_path("stdlib"))

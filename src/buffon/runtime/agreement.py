@@ -27,9 +27,7 @@ def disagreement(python: Python, inputs: Tree, compiled: Tree) -> tuple[int, Tre
     with np.errstate(all="ignore"):
         sizes = np.where(np.isfinite(theirs), np.abs(theirs), 0)
         typical = np.sort(sizes, axis=0)[(len(sizes) - 1) // 2]
-        allowed = _RELATIVE * np.maximum(
-            np.maximum(sizes, typical), 1e-6 * sizes.max(axis=1, keepdims=True, initial=0)
-        )
+        allowed = _RELATIVE * np.maximum(np.maximum(sizes, typical), 1e-6 * sizes.max(axis=1, keepdims=True, initial=0))
         for k in np.flatnonzero(~_close(theirs, ours, allowed).all(axis=1)).tolist():
             if not _is_rounding(python, take_points(inputs, [k]), theirs[k], ours[k], allowed[k]):
                 return k, results[k]
@@ -41,9 +39,7 @@ def _is_rounding(python: Python, point: Tree, theirs: Array, ours: Array, allowe
 
     def nearby(nudge: float) -> Array:
         moved = map_leaves(lambda x: x * (1 + nudge) if x.dtype == FLOAT else x, point)
-        with contextlib.suppress(
-            Exception
-        ):  # the run never asked for this point, so its errors are not the user's
+        with contextlib.suppress(Exception):  # the run never asked for this point, so its errors are not the user's
             values: Array = _flat(python(moved)).reshape(theirs.shape)
             return values
         return theirs
@@ -74,9 +70,7 @@ def _noises(nearby: Callable[[float], Array], centre: Array) -> Iterator[tuple[A
 def _flat(results: list[Tree]) -> Array:
     if children(results[0]) is None:
         return np.array(results, FLOAT).reshape(len(results), np.size(results[0]))
-    return np.array(
-        [np.concatenate([np.ravel(leaf) for leaf in leaves(result)]) for result in results], FLOAT
-    )
+    return np.array([np.concatenate([np.ravel(leaf) for leaf in leaves(result)]) for result in results], FLOAT)
 
 
 def _close(a: Array, b: Array, allowed: Array | float) -> Array:

@@ -71,11 +71,7 @@ class Compiled:
         restarting(lambda: function.check(map_leaves(lambda leaf: leaf[None], function.examples[0])))
 
     def _use(self, function: UserFunction) -> None:
-        self._function, self._values, self._gradients = (
-            function,
-            Applier(function),
-            Applier(Gradient(function)),
-        )
+        self._function, self._values, self._gradients = (function, Applier(function), Applier(Gradient(function)))
 
     @property
     def compiled(self) -> bool:
@@ -103,9 +99,7 @@ class Compiled:
         return self._gradients(points)
 
     def _batch(self, points: Any) -> Point:
-        is_ready = (
-            type(points) is np.ndarray and points.dtype == FLOAT
-        )  # a copy can take longer than the call
+        is_ready = type(points) is np.ndarray and points.dtype == FLOAT  # a copy can take longer than the call
         points, example = points if is_ready else as_point(points, "points"), self._function.examples[0]
         wanted = map_leaves(np.shape, example)
         given = map_leaves(lambda leaf: leaf.shape[1:] if leaf.ndim else "no batch axis", points)

@@ -27,9 +27,7 @@ def as_distribution(spec: Any, name: str, settings: Settings) -> Distribution:
             return Pair(spec[0], spec[1], name, settings.pointwise)
         return _List(spec, name, settings)
     spec = frozen(spec, name)
-    if isinstance(spec, type) or not (
-        _has_draws(spec) and (hasattr(spec, "logpdf") or hasattr(spec, "logpmf"))
-    ):
+    if isinstance(spec, type) or not (_has_draws(spec) and (hasattr(spec, "logpdf") or hasattr(spec, "logpmf"))):
         raise TypeError(
             f"{name} must be a distribution; got {brief(spec)}. Give a frozen one from scipy.stats, such as "
             "stats.norm(0, 1), a list or dict of those, a pair of functions (draw(rng), log_q(x)), or an "
@@ -128,9 +126,7 @@ class _List(_Independent):
         self._order = np.argsort(np.hstack([key for key, _ in self.parts]))
 
     def _assemble(self, draws: list[Value]) -> Value:
-        rows = [
-            x if np.ndim(key) else np.reshape(x, (1, *np.shape(x))) for (key, _), x in zip(self.parts, draws)
-        ]
+        rows = [x if np.ndim(key) else np.reshape(x, (1, *np.shape(x))) for (key, _), x in zip(self.parts, draws)]
         return np.concatenate(rows)[self._order] if len(rows) > 1 else rows[0]
 
     @property

@@ -99,9 +99,7 @@ class UserFunction:
         self.graph, self.reason, self._probe = None, reason, None
         self.example = self.python.example(self.example)
         if self.settings.compile is True:
-            raise ValueError(
-                f"compile=True, but {self.name} cannot be compiled: {reason}. Use compile='auto'."
-            )
+            raise ValueError(f"compile=True, but {self.name} cannot be compiled: {reason}. Use compile='auto'.")
 
     def _trace(self, *, rolls: bool = True) -> Region:
         with new_trace() as graph:
@@ -112,9 +110,7 @@ class UserFunction:
                 return Traced(graph.param(np.shape(example), dtype_of(example)), plain=type(example) is int)
 
             inputs = map_leaves(param, self.examples)
-            inputs = frontend.adopt(
-                map_leaves(lambda x: x[None], inputs) if self.settings.vectorized else inputs
-            )
+            inputs = frontend.adopt(map_leaves(lambda x: x[None], inputs) if self.settings.vectorized else inputs)
             streams = [Stream([param(WORD.type(0)) for _ in range(4)])] if self.draws else []
             try:
                 result = frontend.call(
@@ -125,17 +121,13 @@ class UserFunction:
                 if not frontend.rolled or isinstance(error, Exhausted):
                     raise
                 return self._trace(rolls=False)  # a count that a rolled loop hid may be needed as a size
-            result = self.python.convert(
-                self.python.split(result, 1)[0] if self.settings.vectorized else result
-            )
+            result = self.python.convert(self.python.split(result, 1)[0] if self.settings.vectorized else result)
             graph.results = [node_of(leaf) for leaf in leaves((result, [stream.words for stream in streams]))]
         graph = pruned(graph)
         simplify(graph)
         largest = max((node.size for node in graph.walk() if node.op in ("put", "reduce")), default=0)
         if largest > _LARGEST_ARRAY:
-            raise Untraceable(
-                f"it holds an array of {largest:,} numbers, and the limit is {_LARGEST_ARRAY:,}"
-            )
+            raise Untraceable(f"it holds an array of {largest:,} numbers, and the limit is {_LARGEST_ARRAY:,}")
         self.example = map_leaves(lambda leaf: np.zeros(np.shape(leaf), dtype_of(leaf)), result)
         return graph
 
@@ -180,9 +172,7 @@ class UserFunction:
         if self._tentative:
             raise ArithmeticError(f"compiled code gave up on {self.name}")
         self.python.replay(*batch)
-        self._use_python(
-            f"{self.python.location}: at {self.python.describe(take_points(batch[0], 0))} it needs Python"
-        )
+        self._use_python(f"{self.python.location}: at {self.python.describe(take_points(batch[0], 0))} it needs Python")
         raise Restart
 
     def evaluate(self, *inputs: Tree, words: Array | None = None, threads: int = 1) -> Tree:
@@ -208,9 +198,7 @@ class UserFunction:
             return
         count = len(next(leaves((inputs, words)), range(CHECKED_POINTS)))
         chosen = _spread_over(count)
-        inputs = map_leaves(
-            lambda example, x: np.asarray(x[chosen], dtype_of(example)), self.examples, inputs
-        )
+        inputs = map_leaves(lambda example, x: np.asarray(x[chosen], dtype_of(example)), self.examples, inputs)
         if self.draws:
             words = seed(np.arange(3, dtype=WORD), 0, chosen) if words is None else words[chosen]
         compare = functools.partial(disagreement, lambda batch: self.python.replay(*batch), (inputs, words))

@@ -26,9 +26,7 @@ class Differentiator:
 
     def _overflow(self, _: Tree) -> NoReturn:
         if self.capacity >= _LONGEST_TAPE:
-            raise ValueError(
-                f"{self.name} has a loop of over {_LONGEST_TAPE:,} trips, too many to differentiate."
-            )
+            raise ValueError(f"{self.name} has a loop of over {_LONGEST_TAPE:,} trips, too many to differentiate.")
         self.capacity *= 16
         raise Restart
 
@@ -51,19 +49,13 @@ class Gradient:
     def evaluate(self, points: Tree, *, words: Array | None = None, threads: int = 1) -> Tree:
         function = self.function
         if not function.compiled:
-            raise ValueError(
-                f"{function.name} has no gradient, because it is not compiled: {function.reason}"
-            )
+            raise ValueError(f"{function.name} has no gradient, because it is not compiled: {function.reason}")
         if not isinstance(function.example, np.ndarray) or function.example.size != 1:
             shape = map_leaves(np.shape, function.example)
-            raise ValueError(
-                f"a gradient needs a function that gives one number; {function.name} gives shape {shape}."
-            )
+            raise ValueError(f"a gradient needs a function that gives one number; {function.name} gives shape {shape}.")
         lanes = self._lanes.setdefault(self._differentiate.capacity, Lanes(self._one))
         lanes.threads = threads
-        return lanes(
-            map_leaves(lambda example, x: np.asarray(x, example.dtype), function.examples[0], points)
-        )
+        return lanes(map_leaves(lambda example, x: np.asarray(x, example.dtype), function.examples[0], points))
 
     def _one(self, point: Tree, *_: Tree) -> Tree:
         return self._differentiate(lambda x: np.sum(self.function(x)), point)[1]

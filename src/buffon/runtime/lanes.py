@@ -39,9 +39,7 @@ class Lanes:
     them keep the processor busy through a chain of dependent steps, and take longer to compile.
     """
 
-    def __init__(
-        self, function: Callable[[Tree, Tree, Rows], Tree], *, threads: int = 1, registers: int = 1
-    ) -> None:
+    def __init__(self, function: Callable[[Tree, Tree, Rows], Tree], *, threads: int = 1, registers: int = 1) -> None:
         self.function, self.threads, self.registers = function, threads, registers
         self.program: Program | None = None
         self.is_brief = False  # whether the next call is known to take less time than threads take to start
@@ -131,9 +129,7 @@ class _Launch:
         self.bind(port, _encode(value, port.dtype))
 
     def bind(self, port: Port, array: Array) -> None:
-        fits = array.shape[array.ndim - len(port.shape) :] == port.shape and array.dtype == stored_dtype(
-            port.dtype
-        )
+        fits = array.shape[array.ndim - len(port.shape) :] == port.shape and array.dtype == stored_dtype(port.dtype)
         if not fits or not (port.shared or (len(array) == self.count and array[:1].flags.c_contiguous)):
             raise AssertionError(f"an array of {array.dtype} {array.shape} does not fit {port}")
         self.arrays[port] = array
@@ -187,9 +183,7 @@ class _Launch:
         frames, counter, halts = _frames(threads, self.code.frame_bytes), np.zeros(1, np.int64), []
 
         def work(frame: Array) -> None:
-            halts.append(
-                self.code.run(_address(self.table), _address(frame), 0, _address(counter), self.count)
-            )
+            halts.append(self.code.run(_address(self.table), _address(frame), 0, _address(counter), self.count))
 
         # Threads that live for one call survive a fork, and cost little beside calls of 0.1 s.
         helpers = [threading.Thread(target=work, args=(frame,)) for frame in frames[1:]]
@@ -216,9 +210,7 @@ class _Launch:
     def _gatherer(self, ports: Tree) -> Callable[[Array], Tree]:
         if isinstance(ports, Port):
             take = self.arrays[ports].take
-            return (
-                (lambda lanes: take(lanes, 0) != 0) if ports.dtype == BOOL else lambda lanes: take(lanes, 0)
-            )
+            return (lambda lanes: take(lanes, 0) != 0) if ports.dtype == BOOL else lambda lanes: take(lanes, 0)
         if ports is None:
             return lambda lanes: None
         parts = [self._gatherer(part) for part in children(ports) or ()]

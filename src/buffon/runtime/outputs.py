@@ -28,9 +28,7 @@ def _numbers(value: Any, name: str) -> Value:
         raise IsComplex(f"{name} must return real numbers; it returned the complex {brief(value)}.")
     if array.dtype.kind not in "biuf":
         hint = " Is a `return` missing?" if value is None else ""
-        raise TypeError(
-            f"{name} must return a number or a rectangular array; it returned {brief(value)}.{hint}"
-        )
+        raise TypeError(f"{name} must return a number or a rectangular array; it returned {brief(value)}.{hint}")
     return array.astype(FLOAT) if array.dtype.kind == "f" else array
 
 
@@ -88,15 +86,9 @@ class Like(Output):
                 raise ValueError(
                     f"{name} must return a dict with the keys {list(example)}; it returned {brief(value)}."
                 )
-            return {
-                key: Like(item).convert(value[key], f"{name}, for {key!r},") for key, item in example.items()
-            }
+            return {key: Like(item).convert(value[key], f"{name}, for {key!r},") for key, item in example.items()}
         value, shape = _numbers(value, name), np.shape(example)
         if shape_of(value) != shape and not np.size(value) == np.size(example) == 1:
-            raise ValueError(
-                f"{name} must return a value of shape {shape}; it returned shape {shape_of(value)}."
-            )
+            raise ValueError(f"{name} must return a value of shape {shape}; it returned shape {shape_of(value)}.")
         dtypes = {dtype_of(value), dtype_of(example)}
-        return cast(
-            np.reshape(operand(value), shape), FLOAT if FLOAT in dtypes else BOOL if dtypes == {BOOL} else INT
-        )
+        return cast(np.reshape(operand(value), shape), FLOAT if FLOAT in dtypes else BOOL if dtypes == {BOOL} else INT)

@@ -63,11 +63,7 @@ def brief(value: Any) -> str:
 
 def refuse_lows_and_highs(bounds: Any) -> None:
     """SciPy's `([lows], [highs])` would be read as two pairs, and silently mean another region."""
-    if (
-        isinstance(bounds, tuple)
-        and len(bounds) == 2
-        and all(np.ndim(b) and not isinstance(b, tuple) for b in bounds)
-    ):
+    if isinstance(bounds, tuple) and len(bounds) == 2 and all(np.ndim(b) and not isinstance(b, tuple) for b in bounds):
         pairs = [(float(low), float(high)) for low, high in zip(np.ravel(bounds[0]), np.ravel(bounds[1]))]
         raise ValueError(
             f"bounds={brief(bounds)} looks like SciPy's ([lows], [highs]). "

@@ -68,10 +68,7 @@ class PythonRoute:
     def split(self, result: Any, count: int) -> list[Any]:
         """A vectorized function's result for each point."""
         if isinstance(result, Mapping):
-            return [
-                dict(zip(result, parts))
-                for parts in zip(*(self.split(item, count) for item in result.values()))
-            ]
+            return [dict(zip(result, parts)) for parts in zip(*(self.split(item, count) for item in result.values()))]
         return list(self._batch_of(result, count))
 
     def _batch_of(self, result: Any, count: int) -> Any:
@@ -135,10 +132,7 @@ class PythonRoute:
         with without_numpy_warnings():
             results = self._results(inputs, rngs)
         vectorized = self.settings.vectorized
-        return [
-            self.convert(r)
-            for r in (self.split(results, len(next(leaves(inputs)))) if vectorized else results)
-        ]
+        return [self.convert(r) for r in (self.split(results, len(next(leaves(inputs)))) if vectorized else results)]
 
     def _generators(self, words: Array | None) -> Iterator[np.random.Generator] | None:
         return generators(words) if self.draws and words is not None else None
@@ -157,9 +151,7 @@ class PythonRoute:
                 # The function may hand back a buffer that it uses again.
                 results.append(result if type(result) in _NUMBERS else _detached(result))
         except Exception as error:
-            points = (
-                untouched if self.settings.vectorized else map_leaves(lambda x: x[len(results)], untouched)
-            )
+            points = untouched if self.settings.vectorized else map_leaves(lambda x: x[len(results)], untouched)
             error.add_note(f"buffon was calling {self.name} at {self.describe(points)}")
             if isinstance(error, TypeError) and error.__traceback__ and not error.__traceback__.tb_next:
                 error.add_note(self._call_form())  # the function was never entered
@@ -197,9 +189,7 @@ def _detached(value: Any) -> Any:
     if kind in _NUMBERS:
         return value
     if kind is dict:
-        return {
-            key: item.copy() if type(item) is np.ndarray else _detached(item) for key, item in value.items()
-        }
+        return {key: item.copy() if type(item) is np.ndarray else _detached(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
         return tuple(map(_detached, value))
     if isinstance(value, np.ndarray):

@@ -51,9 +51,7 @@ def frozen(spec: Any, name: str) -> Any:
     if inherits(spec, "rv_generic") and not spec.shapes:
         return spec()
     if inherits(spec, "rv_generic") or inherits(spec, "multi_rv_generic"):
-        call = (
-            f"{spec.name}({spec.shapes})" if hasattr(spec, "shapes") else f"{type(spec).__name__[:-4]}(...)"
-        )
+        call = f"{spec.name}({spec.shapes})" if hasattr(spec, "shapes") else f"{type(spec).__name__[:-4]}(...)"
         raise TypeError(f"{name} is a family without its parameters. Give it them, as in stats.{call}.")
     return spec
 
@@ -86,9 +84,7 @@ class Member:
         valid = not np.isnan([low, high]).any() and np.isfinite(loc).all() and np.isfinite(scale).all()
         if not valid or (member.discrete and np.any(loc % 1)):
             shown = ", ".join(f"{key}={given[key]}" for key in names[: -1 if member.discrete else None])
-            raise ValueError(
-                f"{name} has invalid parameters: {family.name}({shown}). See help(stats.{family.name})."
-            )
+            raise ValueError(f"{name} has invalid parameters: {family.name}({shown}). See help(stats.{family.name}).")
         return member
 
     @classmethod

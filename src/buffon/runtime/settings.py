@@ -15,9 +15,7 @@ def whole_number(name: str, value: Any, least: int = 1, most: float = 2**62) -> 
     """`value` as an int. Counts are often written as floats, like `1e6`."""
     valid = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not valid or not least <= float(value) <= most or value != int(value):
-        limit = (
-            f"from {least:,} to {int(most):,}" if valid and float(value) > most else f"of at least {least:,}"
-        )
+        limit = f"from {least:,} to {int(most):,}" if valid and float(value) > most else f"of at least {least:,}"
         raise (ValueError if valid else TypeError)(f"{name} must be a whole number {limit}; got {value!r}.")
     return int(value)
 
@@ -62,9 +60,7 @@ class Settings:
         executor: Executor | None = None,
     ) -> "Settings":
         if not isinstance(args, tuple | list):
-            raise TypeError(
-                f"args must be a tuple; got {type(args).__name__}. For one argument write args=(value,)."
-            )
+            raise TypeError(f"args must be a tuple; got {type(args).__name__}. For one argument write args=(value,).")
         if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
             raise TypeError(
                 f"executor must be a concurrent.futures executor; got {executor!r}. "

@@ -68,9 +68,7 @@ class Distribution(ABC):
 class Pair(Distribution):
     """`(draw(rng), log_q(x))`."""
 
-    def __init__(
-        self, draw: Callable[..., Any], log_q: Callable[..., Any], name: str, settings: Settings
-    ) -> None:
+    def __init__(self, draw: Callable[..., Any], log_q: Callable[..., Any], name: str, settings: Settings) -> None:
         self._draw = UserFunction(draw, f"{name}[0]", (), Output(), settings, draws=True)
         self._draws = restarting(lambda: self._draw.evaluate(words=_EXAMPLE_WORDS))
         self._log_q, self._name, self._settings = log_q, f"{name}[1]", settings
@@ -151,9 +149,7 @@ class _Object(Distribution):
 
     def _serve(self, words: Array) -> Array:
         draws, example = np.asarray(self._rvs(len(words), words[0])), self.example
-        if draws.size != len(words) * example.size or not np.can_cast(
-            draws.dtype, example.dtype, "same_kind"
-        ):
+        if draws.size != len(words) * example.size or not np.can_cast(draws.dtype, example.dtype, "same_kind"):
             raise ValueError(
                 f"{self._name}.rvs(size={len(words)}) must return as many points of {example.dtype} and "
                 f"shape {example.shape}, as it did before; it returned {draws.dtype} of shape {draws.shape}."
@@ -189,9 +185,7 @@ class _Object(Distribution):
                 method = functools.partial(_with_points_last, method)
             # SciPy gives -inf between the integers, which rounding the point would hide.
             example = self.example.astype(FLOAT) if inherits(self._spec, "rv_frozen") else self.example
-            self._density = UserFunction(
-                method, f"{self._name}.{self._method}", (example,), Reals(), self._settings
-            )
+            self._density = UserFunction(method, f"{self._name}.{self._method}", (example,), Reals(), self._settings)
         return np.sum(self._density(x))
 
     def check(self, points: Point) -> None:
@@ -240,9 +234,7 @@ class _Dirichlet(_Tabled):
         alpha = np.array(self._spec.alpha, FLOAT)
         constant = math.lgamma(alpha.sum()) - sum(map(math.lgamma, alpha))
         inside = np.all(x >= 0.0) & (np.abs(np.sum(x) - 1.0) <= 1e-9)
-        return np.where(
-            inside, constant + np.sum((alpha - 1.0) * np.log(np.where(alpha == 1.0, 1.0, x))), -np.inf
-        )
+        return np.where(inside, constant + np.sum((alpha - 1.0) * np.log(np.where(alpha == 1.0, 1.0, x))), -np.inf)
 
 
 def _draw_member(member: Member, rng: Stream) -> Value:

@@ -57,13 +57,7 @@ class StencilLanes(Lanes):
     """
 
     def __init__(
-        self,
-        function: Callable[..., Tree],
-        stencil: Stencil,
-        *,
-        threads: int,
-        registers: int,
-        key: Hashable = None,
+        self, function: Callable[..., Tree], stencil: Stencil, *, threads: int, registers: int, key: Hashable = None
     ) -> None:
         def bound(state: Tree, shared: Tree, rows: Rows) -> Tree:
             return function(stencil, state, shared, rows)

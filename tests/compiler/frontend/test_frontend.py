@@ -116,8 +116,7 @@ def raises_again(x):
 
 
 @pytest.mark.parametrize(
-    ("function", "error"),
-    [(lambda x: math.log(x), ValueError), (wrong_handler, ValueError), (raises_again, KeyError)],
+    ("function", "error"), [(lambda x: math.log(x), ValueError), (wrong_handler, ValueError), (raises_again, KeyError)]
 )
 def test_what_no_handler_takes_is_raised(function, error):
     compiled = buffon.compile(function, 1.0, compile=True)

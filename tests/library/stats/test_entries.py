@@ -18,13 +18,7 @@ POINTS = [[0.5, 1.5], [-1.0, 0.2], [2.0, -1.0], [np.nan, 1.0], [np.inf, 1.0], [0
 
 @pytest.mark.parametrize(
     "method",
-    [
-        prior.logpdf,
-        norm.pdf,
-        stats.poisson(2).logpmf,
-        stats.expon(scale=2).ppf,
-        stats.Uniform(a=0, b=2).logpdf,
-    ],
+    [prior.logpdf, norm.pdf, stats.poisson(2).logpmf, stats.expon(scale=2).ppf, stats.Uniform(a=0, b=2).logpdf],
 )
 def test_a_bound_method_compiles_by_itself(method):
     assert_compiles(method, [0.5, 1.0, 3.0, -1.0])
@@ -55,11 +49,7 @@ def test_every_spelling_compiles():
 
 
 def test_the_newer_objects_compile():
-    known = {
-        "standard": stats.Normal(),
-        "normal": stats.Normal(mu=1, sigma=[2, 3]),
-        "flat": stats.Uniform(a=0, b=2),
-    }
+    known = {"standard": stats.Normal(), "normal": stats.Normal(mu=1, sigma=[2, 3]), "flat": stats.Uniform(a=0, b=2)}
     methods = ["pdf", "logpdf", "cdf", "logcdf", "ccdf", "logccdf", "icdf", "iccdf"]
 
     def function(p):

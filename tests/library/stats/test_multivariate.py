@@ -111,7 +111,5 @@ def test_scipys_errors_are_raised(function, message):
 
 
 def test_a_singular_covariance_goes_to_python():
-    compiled = buffon.compile(
-        multivariate_normal(cov=np.ones((2, 2)), allow_singular=True).logpdf, np.ones(2)
-    )
+    compiled = buffon.compile(multivariate_normal(cov=np.ones((2, 2)), allow_singular=True).logpdf, np.ones(2))
     assert "singular covariance" in compiled.reason

@@ -168,10 +168,7 @@ def test_the_inverse_gaussians_far_tail_is_accurate():
 
 def test_tails_with_no_formula_are_summed_over_a_known_support():
     def function(p):
-        families = {
-            "betabinom": stats.betabinom([7, 3], p[1], 0.5, 1),
-            "hypergeom": stats.hypergeom(20, 7, 15),
-        }
+        families = {"betabinom": stats.betabinom([7, 3], p[1], 0.5, 1), "hypergeom": stats.hypergeom(20, 7, 15)}
         return {f"{name}.{m}": getattr(family, m)(p[0]) for name, family in families.items() for m in TAILS}
 
     assert_compiles(function, [[k, 2.0] for k in (3, -1, 0, 1, 2, 6, 7, 8, inf, -inf, nan)], rtol=1e-11)
@@ -180,9 +177,6 @@ def test_tails_with_no_formula_are_summed_over_a_known_support():
 def test_an_end_of_the_support_is_inside_it_whatever_the_scale():
     def function(scale):
         ends = np.array([0.0, 1.0]) * scale
-        return {
-            "uniform": stats.uniform.logpdf(ends, 0, scale),
-            "pareto": stats.pareto.logpdf(ends, 2, 0, scale),
-        }
+        return {"uniform": stats.uniform.logpdf(ends, 0, scale), "pareto": stats.pareto.logpdf(ends, 2, 0, scale)}
 
     assert_compiles(function, np.arange(1.0, 200))

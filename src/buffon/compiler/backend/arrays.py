@@ -80,9 +80,7 @@ class Arrays:
             return memo[key]
         operands = [self.element(arg, index, memo) for arg in node.args]
         primitive = ELEMENTWISE[node.op]
-        return (
-            primitive.lower(*operands, node.dtype.kind) if primitive.converts else primitive.lower(*operands)
-        )
+        return primitive.lower(*operands, node.dtype.kind) if primitive.converts else primitive.lower(*operands)
 
     def _safe(self, position: Vec) -> Vec:
         """Inactive lanes hold anything, so they look at element 0."""

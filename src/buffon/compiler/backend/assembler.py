@@ -186,9 +186,7 @@ class Vec:
 
     def __init__(self, code: Code, ref: str, kind: str, wide: bool, known: float | None = None) -> None:
         self.code, self.ref, self.kind, self.wide, self.known = code, ref, kind, wide, known
-        self.flag: str | None = (
-            None  # a uniform mask as an `i1`, so that a branch can use its comparison directly
-        )
+        self.flag: str | None = None  # a uniform mask as an `i1`, so that a branch can use its comparison directly
 
     @property
     def type(self) -> str:
@@ -275,9 +273,7 @@ def align(*operands: Vec | float) -> list[Vec]:
     """Operands at one width, with Python numbers taking the kind of the rest."""
     vecs = [operand for operand in operands if isinstance(operand, Vec)]
     first, wide = vecs[0], any(vec.wide for vec in vecs)
-    return [
-        x.widened(wide) if isinstance(x, Vec) else first.code.constant(x, first.kind, wide) for x in operands
-    ]
+    return [x.widened(wide) if isinstance(x, Vec) else first.code.constant(x, first.kind, wide) for x in operands]
 
 
 def where(mask: Vec, yes: Vec | float, no: Vec | float) -> Vec:
@@ -292,9 +288,7 @@ def call(name: str, *operands: Vec | float) -> Vec:
     args = align(*operands)
     first = args[0]
     suffix = (f"v{first.code.width}" if first.wide else "") + ("f64" if first.kind == "f" else "i64")
-    return first.like(
-        first.code.intrinsic(f"llvm.{name}.{suffix}", first.type, *((a.type, a.ref) for a in args))
-    )
+    return first.like(first.code.intrinsic(f"llvm.{name}.{suffix}", first.type, *((a.type, a.ref) for a in args)))
 
 
 def rarely(mask: Vec, slow: Callable[[], Vec], usual: Vec) -> Vec:

@@ -80,17 +80,12 @@ class _Lowering(Ports):
         code.lines.append("ret i1 true")
         if self.frame.suspends:
             cases = " ".join(f"i64 {k}, label %{label}" for k, label in enumerate(["start", *self.resumes]))
-            code.dispatch = (
-                f"switch i64 {code.do('load i64, ptr %frame', at_entry=True)}, label %finished [{cases}]"
-            )
+            code.dispatch = f"switch i64 {code.do('load i64, ptr %frame', at_entry=True)}, label %finished [{cases}]"
 
     def region(self, region: Region, borrowed: set[Node], targets: dict[Node, Target]) -> set[Node]:
         """Lower the nodes. `borrowed` values may be overwritten in active lanes, but their memory stays."""
         steps, dying = self.schedule.steps[region], self.schedule.dying
-        read = {
-            *region.results,
-            *(value for step in steps for node in members(step) for value in dying[node]),
-        }
+        read = {*region.results, *(value for step in steps for node in members(step) for value in dying[node])}
         owned, borrowed = set[Node](), borrowed & read
         lent = {*(self.stored.get(value) for value in borrowed), *(t.buffer for t in targets.values())}
         for step in steps:
@@ -99,9 +94,7 @@ class _Lowering(Ports):
             unsafe = self._read_out_of_turn(step) if isinstance(step, Rows) else set()
             for node in members(step):
                 made = node.outputs or (node,)
-                spare = {
-                    value for value in dying[node] if value.shape and (value in owned or value in borrowed)
-                }
+                spare = {value for value in dying[node] if value.shape and (value in owned or value in borrowed)}
                 borrowed -= spare
                 ready = {value: targets[value] for value in made if value in targets}
                 busy = {self.stored.get(value) for value in borrowed} if ready else ()

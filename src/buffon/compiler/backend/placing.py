@@ -16,9 +16,7 @@ class Offer:
 
     spare: set[Node]  # arrays that nothing reads after the node
     owned: set[Node]  # those that no other lane needs either
-    targets: dict[
-        Node, Target
-    ]  # for values that are results of the region, where nothing else is still needed
+    targets: dict[Node, Target]  # for values that are results of the region, where nothing else is still needed
 
 
 def _writes(node: Node, value: Node) -> bool:
@@ -33,27 +31,19 @@ class Placing(Sweeps):
             inner = node.args[node.op == "put" :]
             unsafe |= self.schedule.gathered(node)
             for value in set().union(*map(self.schedule.leaves, inner)):
-                if (
-                    value.shape != extent(node)
-                    or row_axis(node)
-                    or any(_writes(m, value) for m in rows.members)
-                ):
+                if value.shape != extent(node) or row_axis(node) or any(_writes(m, value) for m in rows.members):
                     unsafe.add(value)
         return {self.stored.get(value) for value in unsafe}
 
     def _place(self, node: Node, offer: Offer, unsafe: set[Storage | None]) -> Target:
         """An array goes straight to its target, or over an operand, unless that is still being read."""
         if node.op == "put":
-            return self._base(
-                node, offer.spare if self.stored.get(node.args[0]) not in unsafe else set(), offer
-            )
+            return self._base(node, offer.spare if self.stored.get(node.args[0]) not in unsafe else set(), offer)
         if node.op == "reduce":
             return Target(self.buffer_for(node), False)
         dying = (self._reusable(value, node, offer.owned) for value in self.schedule.dying[node])
         choices = [*offer.targets.values(), *(Target(buffer, False) for buffer in dying if buffer)]
-        usable = (
-            choice for choice in choices if self._fits(choice.buffer, node) and choice.buffer not in unsafe
-        )
+        usable = (choice for choice in choices if self._fits(choice.buffer, node) and choice.buffer not in unsafe)
         return next(usable, None) or Target(self.buffer_for(node), False)
 
     def _base(self, node: Node, spare: set[Node], offer: Offer) -> Target:
@@ -70,9 +60,7 @@ class Placing(Sweeps):
     def _reusable(self, value: Node, heir: Node, spare: set[Node]) -> Buffer | None:
         """The buffer of `value`, if `heir` can take it over."""
         storage = self.stored.get(value)
-        return (
-            storage if value in spare and isinstance(storage, Buffer) and self._fits(storage, heir) else None
-        )
+        return storage if value in spare and isinstance(storage, Buffer) and self._fits(storage, heir) else None
 
     def _inherited(self, node: Node, spare: set[Node], offer: Offer) -> dict[Node, Buffer]:
         """An array that an arm hands back, changed in place or not, stays where it is."""
@@ -83,9 +71,7 @@ class Placing(Sweeps):
             if output in offer.targets:
                 target = offer.targets[output].buffer
                 free = all(self.stored[value] is not target for value in offer.spare - spare)
-                choices.insert(
-                    0 if target in choices else 2, target if free and self._fits(target, output) else None
-                )
+                choices.insert(0 if target in choices else 2, target if free and self._fits(target, output) else None)
             kept = next((buffer for buffer in choices if buffer and buffer not in inherited.values()), None)
             if kept:
                 inherited[output] = kept

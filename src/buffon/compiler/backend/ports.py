@@ -41,17 +41,13 @@ class Ports(Placing):
 
     def _table(self, row: int, column: int = 0) -> str:
         entry = self.code.do(f"getelementptr i64, ptr %table, i64 {2 * row + column}", at_entry=True)
-        return self.code.do(
-            f"load {'i64' if column else 'ptr'}, ptr {entry}, !invariant.load !0", at_entry=True
-        )
+        return self.code.do(f"load {'i64' if column else 'ptr'}, ptr {entry}, !invariant.load !0", at_entry=True)
 
     def _load(self, node: Node, offer: Offer) -> None:
         port: Port = node.attr
         row = FIRST_ARRAY + self.numbers[port]
         if port.shared:
-            self.stored[node] = Buffer(
-                self.code, self._table(row), node.size, node.dtype.kind, False, fixed=True
-            )
+            self.stored[node] = Buffer(self.code, self._table(row), node.size, node.dtype.kind, False, fixed=True)
         else:
             self.stored[node] = target = self.buffer_for(node, addressable=True)
             self._transfer(target, row, outward=False)
@@ -59,9 +55,7 @@ class Ports(Placing):
     def _store(self, node: Node, offer: Offer) -> None:
         record, value = node.args
         staged = self.copy(value, self.buffer_for(value, addressable=True))
-        self._transfer(
-            staged, FIRST_ARRAY + self.numbers[node.attr], outward=True, record=self.element(record)
-        )
+        self._transfer(staged, FIRST_ARRAY + self.numbers[node.attr], outward=True, record=self.element(record))
         self.frame.release(staged)
 
     def _locate_lanes(self, row: int) -> None:
@@ -70,9 +64,7 @@ class Ports(Placing):
         starts = self.frame.allocate(1, "i", True, addressable=True)
         with code.on_entry():
             lanes = call(
-                "smin",
-                Vec(code, "%first", "i", False) + code.lane_numbers(),
-                Vec(code, "%lanes", "i", False) - 1,
+                "smin", Vec(code, "%first", "i", False) + code.lane_numbers(), Vec(code, "%lanes", "i", False) - 1
             )
             starts.set(None, lanes * Vec(code, self._table(row, 1), "i", False))
         self.starts[row] = self._table(row), starts

@@ -50,9 +50,7 @@ class Rows:
         for node in self.members:
             self._stage_for(node, plan).append(node)
         self.members = [node for stage in self.stages for node in stage]
-        self.kept = {
-            node for node in self.members if node in needed or not keeps_rows(node) or self.count == 1
-        }
+        self.kept = {node for node in self.members if node in needed or not keeps_rows(node) or self.count == 1}
         for stage in self.stages:
             self.tiled.update(*(plan.reads[node].difference(stage) for node in stage))
             self.tiled.update(node for node in stage if not is_pointwise(node))
@@ -66,11 +64,7 @@ class Rows:
     def _stage_for(self, node: Node, plan: Plan) -> list[Node]:
         for stage in reversed(self.stages if is_pointwise(node) else ()):
             fits = is_pointwise(stage[0]) and extent(stage[0]) == extent(node)
-            if (
-                fits
-                and plan.gathered(node).isdisjoint(stage)
-                and min(plan.cost(node), plan.cost(*stage)) < _LONG
-            ):
+            if fits and plan.gathered(node).isdisjoint(stage) and min(plan.cost(node), plan.cost(*stage)) < _LONG:
                 return stage
             if not plan.reads[node].isdisjoint(stage):
                 break
@@ -87,9 +81,7 @@ def members(step: Step) -> list[Node]:
 
 def extent(node: Node) -> Shape:
     """The shape that a node's loops run over."""
-    return (
-        node.args[1].shape if node.op == "put" else node.args[0].shape if node.op == "reduce" else node.shape
-    )
+    return node.args[1].shape if node.op == "put" else node.args[0].shape if node.op == "reduce" else node.shape
 
 
 def _has_loop(node: Node) -> bool:
@@ -106,9 +98,7 @@ def row_axis(node: Node) -> int | None:
     shape = extent(node)
     if not (_has_loop(node) or (node.op == "put" and node.attr)) or not shape or not all(shape):
         return None
-    is_transposed = (
-        len(shape) == 2 and not is_pointwise(node) and shape[0] <= min(_MOST_COLUMNS, shape[1] // 4)
-    )
+    is_transposed = len(shape) == 2 and not is_pointwise(node) and shape[0] <= min(_MOST_COLUMNS, shape[1] // 4)
     axis = int(is_transposed)
     return axis if shape[axis] >= _FEWEST_ROWS else None
 
@@ -164,9 +154,7 @@ def _row_count(node: Node) -> int:
 
 
 def _has_effect(node: Node) -> bool:
-    return node.op in EFFECTS or any(
-        inner.op in EFFECTS for region in node.regions for inner in region.walk()
-    )
+    return node.op in EFFECTS or any(inner.op in EFFECTS for region in node.regions for inner in region.walk())
 
 
 def _is_ordered(node: Node, fused: set[Node]) -> bool:

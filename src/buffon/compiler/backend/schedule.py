@@ -94,10 +94,7 @@ class Schedule:
                 fuse = max(readers[node], default=0) <= written[node.args[0]]  # or the whole would be copied
             if fuse:
                 self.fused.add(node)
-            whole = [
-                *self._captured[node],
-                *(node.args if node.regions else node.args[: node.op in ("take", "put")]),
-            ]
+            whole = [*self._captured[node], *(node.args if node.regions else node.args[: node.op in ("take", "put")])]
             stored.update(whole)
             if node.op != "take":
                 written.update(dict.fromkeys(_changed(node, whole), position))

@@ -39,9 +39,7 @@ class _Span:
 class Sweeps(Arrays):
     def sweep(self, rows: Rows, targets: dict[Node, Target]) -> None:
         """`targets` has the members that are read afterwards. A `put` finds its base there."""
-        totals = {
-            node: self._totals(node, stage) for stage in rows.stages for node in stage if not node.shape
-        }
+        totals = {node: self._totals(node, stage) for stage in rows.stages for node in stage if not node.shape}
         tiles = {node: self._tile_for(node, rows) for node in rows.members if node in rows.tiled}
         for node in rows.members:
             if node.op == "reduce" and node.shape and not keeps_rows(node) and rows.height < rows.count:
@@ -81,9 +79,7 @@ class Sweeps(Arrays):
         for start in self.code.count(rows.count, step=rows.height):
             yield _Span(rows.count, start, call("smin", start + rows.height, rows.count))
 
-    def _blocks(
-        self, span: _Span, size: int, unroll: bool, *, apart: bool = False
-    ) -> Iterator[Sequence[Vec]]:
+    def _blocks(self, span: _Span, size: int, unroll: bool, *, apart: bool = False) -> Iterator[Sequence[Vec]]:
         """Indices, `size` at a time and then the rest. `apart` takes them from all over the span."""
         code, whole = self.code, span.length - span.length % size
         if span.is_whole:
@@ -123,11 +119,7 @@ class Sweeps(Arrays):
         return [Variable(self._identity(node)) for _ in range(max(self._block_size(stage) // sharers, 1))]
 
     def _stage(
-        self,
-        stage: list[Node],
-        spans: list[_Span],
-        places: dict[Node, Target],
-        totals: dict[Node, list[Variable]],
+        self, stage: list[Node], spans: list[_Span], places: dict[Node, Target], totals: dict[Node, list[Variable]]
     ) -> None:
         """A `put` takes rows far apart, or in sorted groups each addition would wait for the last."""
         cost, size = self.schedule.cost(*stage), self._block_size(stage)
@@ -158,9 +150,7 @@ class Sweeps(Arrays):
         resumes = not all(span.is_whole for span in reduced)
         for block in self._nest(kept, self._sums_in_flight(node, kept), cost * math.prod(_lengths(reduced))):
             places = [self.position(index, row_major(node.shape)) for index in block]
-            sums = [
-                Variable(target.buffer.get(place) if resumes else self._identity(node)) for place in places
-            ]
+            sums = [Variable(target.buffer.get(place) if resumes else self._identity(node)) for place in places]
             for (along,) in self._nest(reduced, (), cost * len(block)):
                 memo: Memo = {}
                 for total, index in zip(sums, block):

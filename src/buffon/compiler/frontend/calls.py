@@ -60,9 +60,7 @@ class Calls(Objects):
             return self.container_method(owner, function.__name__, args, kwargs)
         elif entry is None and hasattr(function, "cache_info") and is_users(function):
             return self._cached(function, args, kwargs)
-        elif (
-            entry is None and type(function).__module__.startswith("numba.") and hasattr(function, "py_func")
-        ):
+        elif entry is None and type(function).__module__.startswith("numba.") and hasattr(function, "py_func"):
             return self.call(function.py_func, args, kwargs)
         elif entry is None and not isinstance(function, types.FunctionType | type):
             method = type(function).__call__
@@ -86,14 +84,10 @@ class Calls(Objects):
         if traced and entry is not None:
             return self.adopt(entry.function(*args, **kwargs))
         refuse_effects(function, kwargs)
-        if package(function) != "buffon" and (
-            is_users(function) or (traced and not isinstance(owner, np.ufunc))
-        ):
+        if package(function) != "buffon" and (is_users(function) or (traced and not isinstance(owner, np.ufunc))):
             raise Untraceable(f"{name_of(function)} is not compiled")
         return (
-            _in_math(function, args, kwargs)
-            if package(function) == "math"
-            else self.adopt(function(*args, **kwargs))
+            _in_math(function, args, kwargs) if package(function) == "math" else self.adopt(function(*args, **kwargs))
         )
 
     def _cached(self, function: Any, args: Any, kwargs: Any) -> Value:
@@ -122,10 +116,7 @@ class Calls(Objects):
 
     def _construct(self, kind: Any, args: Any, kwargs: Any) -> Value:
         if kind in _HOLDERS or issubclass(kind, tuple):
-            held = [
-                self.current(arg) if isinstance(arg, list | dict) or kind in (list, tuple) else arg
-                for arg in args
-            ]
+            held = [self.current(arg) if isinstance(arg, list | dict) or kind in (list, tuple) else arg for arg in args]
             return self.adopt(kind(*held, **kwargs))
         if kind.__new__ is not object.__new__ or type(kind).__call__ is not type.__call__:
             raise Untraceable(f"making a {kind.__name__} is not compiled")

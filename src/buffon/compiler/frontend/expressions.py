@@ -70,9 +70,7 @@ class Expressions(Calls):
                 raise Exhausted(f"following the function takes more than {MOST_STEPS:,} steps")
             handler = getattr(self, type(node).__name__, None)
             if handler is None:
-                raise Untraceable(
-                    f"`{ast.unparse(node).splitlines()[0][:60]}` is syntax that is not compiled"
-                )
+                raise Untraceable(f"`{ast.unparse(node).splitlines()[0][:60]}` is syntax that is not compiled")
             return handler(node, scope, *context)
         except (Untraceable, TooLarge, Exception) as error:
             ours = scope.namespace.is_ours
@@ -95,9 +93,7 @@ class Expressions(Calls):
                 for x in map(self.resolve, operands)
             )
         else:  # joining or repeating lists keeps their items as they are
-            operands = tuple(
-                self.current(x) if isinstance(x, list | tuple) else self.resolve(x) for x in operands
-            )
+            operands = tuple(self.current(x) if isinstance(x, list | tuple) else self.resolve(x) for x in operands)
         result = self.intercepted(function, operands, {})
         return self.adopt(function(*operands)) if result is NotImplemented else result
 
@@ -163,9 +159,7 @@ class Expressions(Calls):
         return slice(*(part and self.visit(part, scope) for part in (node.lower, node.upper, node.step)))
 
     def BinOp(self, node: ast.BinOp, scope: Scope) -> Value:
-        return self.operate(
-            OPERATORS[type(node.op)], self.visit(node.left, scope), self.visit(node.right, scope)
-        )
+        return self.operate(OPERATORS[type(node.op)], self.visit(node.left, scope), self.visit(node.right, scope))
 
     def UnaryOp(self, node: ast.UnaryOp, scope: Scope) -> Value:
         if isinstance(node.op, ast.Not):
@@ -191,28 +185,21 @@ class Expressions(Calls):
             right = self.visit(node.comparators[k], scope)
             holds = self.compare(node.ops[k], left, right)
             return (
-                holds
-                if k == len(node.ops) - 1
-                else self._either(holds, lambda: from_link(k + 1, right), lambda: holds)
+                holds if k == len(node.ops) - 1 else self._either(holds, lambda: from_link(k + 1, right), lambda: holds)
             )
 
         return from_link(0, self.visit(node.left, scope))
 
     def compare(self, op: ast.cmpop, left: Value, right: Value) -> Value:
         if isinstance(op, ast.Is | ast.IsNot):
-            if any(
-                isinstance(a, Traced) and isinstance(b, bool | Traced)
-                for a, b in ((left, right), (right, left))
-            ):
+            if any(isinstance(a, Traced) and isinstance(b, bool | Traced) for a, b in ((left, right), (right, left))):
                 raise Untraceable("`is` compares a value that depends on the point")
             return (left is right) == isinstance(op, ast.Is)
         if not isinstance(op, ast.In | ast.NotIn):
             return self.operate(OPERATORS[type(op)], left, right)
         left, right = self.resolve(left), self.resolve(right)
         if is_traced(left) or (is_traced(right) and not isinstance(right, dict)):
-            found = truth(
-                np.any(np.equal(left, right if isinstance(right, Traced) else np.ravel(list(right))))
-            )
+            found = truth(np.any(np.equal(left, right if isinstance(right, Traced) else np.ravel(list(right)))))
         else:
             found = left in right
         return found if isinstance(op, ast.In) else negate(found)

@@ -105,9 +105,7 @@ class Handlers(Loops):
             fail(negate(self.test(node.test, scope)), (AssertionError,))
 
     def Try(self, node: ast.Try, scope: Scope, call: Call) -> None:
-        kinds = [
-            self.visit(handler.type, scope) if handler.type else BaseException for handler in node.handlers
-        ]
+        kinds = [self.visit(handler.type, scope) if handler.type else BaseException for handler in node.handlers]
         self._try(node, kinds, scope, call)
         if node.finalbody:
             last = Call()

@@ -32,9 +32,7 @@ class Interpreter(Handlers):
     def run(self, function: Closure, args: Any, kwargs: Any) -> Value:
         source = function.definition
         if self.depth >= _DEEPEST_CALL:
-            raise Exhausted(
-                f"calls go more than {_DEEPEST_CALL} deep, as in recursion that depends on the point"
-            )
+            raise Exhausted(f"calls go more than {_DEEPEST_CALL} deep, as in recursion that depends on the point")
         scope = Scope.of(source, function.scope)
         values = bind(source.args, function.defaults, function.keyword_defaults, args, kwargs)
         for name, value in values.items():

@@ -59,9 +59,7 @@ class Loops(Statements):
         self._loop(node, scope, call, lambda k: k < items.length, items.most, begin)
 
     def While(self, node: ast.While, scope: Scope, call: Call) -> None:
-        self._loop(
-            node, scope, call, lambda k: self.test(node.test, scope), None, lambda k: fail(k > MOST_TRIPS)
-        )
+        self._loop(node, scope, call, lambda k: self.test(node.test, scope), None, lambda k: fail(k > MOST_TRIPS))
 
     def _loop(
         self,
@@ -108,9 +106,7 @@ class Loops(Statements):
                     with attempt() as unrolled:
                         before = trace.nodes
                         after = trips.unroll(going, k)
-                        unrolled.keep = _adds_little(
-                            trace.nodes - before, trace.nodes - first, k, stop, after
-                        )
+                        unrolled.keep = _adds_little(trace.nodes - before, trace.nodes - first, k, stop, after)
                     if unrolled.failure:
                         raise unrolled.failure
                     if unrolled.keep:
@@ -124,14 +120,10 @@ class Loops(Statements):
                 if must_roll and not tries:
                     raise failure
             elif must_roll:
-                raise Untraceable(
-                    "a loop that ends at a time that depends on the point changes more than numbers"
-                )
+                raise Untraceable("a loop that ends at a time that depends on the point changes more than numbers")
             going, k = trips.unroll(going, k), k + 1
 
-    def _roll(
-        self, going: Value, k: int, trips: _Trips, history: _History, scope: Scope
-    ) -> BaseException | None:
+    def _roll(self, going: Value, k: int, trips: _Trips, history: _History, scope: Scope) -> BaseException | None:
         guesses = {cell: pattern for cell, pattern in history.carried.items() if _still_fits(cell, pattern)}
         guesses, history.scope, history.carried = guesses if history.scope is scope else {}, None, {}
         with attempt() as rolled:

@@ -88,9 +88,7 @@ class Objects(Containers):
         descriptor = getattr(kind, name, None)
         if isinstance(descriptor, property) and is_users(descriptor.fset):
             self.call(descriptor.fset, (owner, value), {})
-        elif isinstance(owner, types.SimpleNamespace) or (
-            is_users(kind) and kind.__setattr__ is object.__setattr__
-        ):
+        elif isinstance(owner, types.SimpleNamespace) or (is_users(kind) and kind.__setattr__ is object.__setattr__):
             self.write(attributes_of(owner), name, value, owner)
         else:
             raise Untraceable(f"assigning to .{name} of a {type(owner).__name__} is not compiled")
@@ -100,9 +98,7 @@ class Objects(Containers):
         if isinstance(container, list | tuple | range | dict) and not is_users(type(container).__getitem__):
             return self.item_of(container, key)
         method = getattr(type(container), "__getitem__", len)
-        if is_users(method) or (
-            isinstance(key, tuple | Traced) and method is not len and table.lookup(method)
-        ):
+        if is_users(method) or (isinstance(key, tuple | Traced) and method is not len and table.lookup(method)):
             return self.call(container.__getitem__, (key,), {})
         current = self.current(container)
         if isinstance(current, Traced | Wrapper) or is_traced(key):

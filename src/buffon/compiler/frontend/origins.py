@@ -22,9 +22,7 @@ _IMPURE_NAMES = {
 
 def origin(function: Any) -> str:
     """The name of the module that a callable comes from."""
-    if isinstance(function, types.BuiltinMethodType) and not isinstance(
-        function.__self__, types.ModuleType | None
-    ):
+    if isinstance(function, types.BuiltinMethodType) and not isinstance(function.__self__, types.ModuleType | None):
         owner = function.__self__
         return str((owner if isinstance(owner, type) else type(owner)).__module__)
     if isinstance(function, types.FunctionType):

@@ -48,16 +48,9 @@ class Namespace:
 class Scope:
     """`own` names belong here. It shares the cells of the others with the scope around it."""
 
-    def __init__(
-        self,
-        namespace: Namespace,
-        parent: Scope | None = None,
-        own: frozenset[str] = frozenset(),
-    ) -> None:
+    def __init__(self, namespace: Namespace, parent: Scope | None = None, own: frozenset[str] = frozenset()) -> None:
         self.namespace, born = namespace, next(clock)
-        self.cells: dict[str, Cell] = (parent.cells if parent else {}) | {
-            name: Cell(UNSET, born) for name in own
-        }
+        self.cells: dict[str, Cell] = (parent.cells if parent else {}) | {name: Cell(UNSET, born) for name in own}
         self.first: str | None = parent.first if parent else None  # the parameter that `super()` uses
         self.is_generator = False
 
@@ -134,11 +127,7 @@ def bind(
     values = dict(zip(reversed(names), reversed(defaults))) | keyword_defaults | given
     values |= {name: value for name, value in kwargs.items() if name in by_keyword}
     surplus = (len(args) > len(names) and not params.vararg) or (extra and not params.kwarg)
-    if (
-        surplus
-        or len(values) < len(names) + len(params.kwonlyargs)
-        or by_keyword & given.keys() & kwargs.keys()
-    ):
+    if surplus or len(values) < len(names) + len(params.kwonlyargs) or by_keyword & given.keys() & kwargs.keys():
         raise TypeError("the arguments do not match the function's parameters")
     if params.vararg:
         values[params.vararg.arg] = tuple(args[len(names) :])

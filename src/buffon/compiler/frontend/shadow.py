@@ -33,9 +33,7 @@ class Contents(Cell):
 
     @property
     def value(self) -> Any:
-        return self.stand_in or (
-            Items(self.container) if isinstance(self.container, list) else self.container.copy()
-        )
+        return self.stand_in or (Items(self.container) if isinstance(self.container, list) else self.container.copy())
 
     @value.setter
     def value(self, items: Any) -> None:
@@ -98,9 +96,7 @@ class Shadow:
 
     def is_shadowed(self, container: Any) -> bool:
         """Whether writes to a list or a dict go to `write`."""
-        return type(container) in (list, dict) and (
-            id(container) in self._writes or self.is_outside(container)
-        )
+        return type(container) in (list, dict) and (id(container) in self._writes or self.is_outside(container))
 
     def _contents(self, container: Any) -> Cell:
         record = self._record(container)
@@ -189,9 +185,7 @@ class Shadow:
         if layout is None or not layout.size:
             return memory if layout is None else np.empty(layout.shape, array.dtype)
         start = (int(layout.flat[0]) + array.offset) * memory.itemsize
-        return np.ndarray(
-            layout.shape, array.dtype, memory, start, [s // 8 * memory.itemsize for s in layout.strides]
-        )
+        return np.ndarray(layout.shape, array.dtype, memory, start, [s // 8 * memory.itemsize for s in layout.strides])
 
     def cell_of(self, array: Array | list[Value]) -> Cell:
         """The cell that a write to `array` would change."""

@@ -34,9 +34,7 @@ def run_without_source(interpreter: Statements, function: Any, args: Any, kwargs
         scope = Scope(Namespace(code.co_filename, function.__globals__, {}))
         module = {name: _stand_in(interpreter, interpreter.Name(ast.Name(name), scope)) for name in visible}
         module["__name__"] = function.__module__
-        cells = tuple(
-            types.CellType(_stand_in(interpreter, cell.cell_contents)) for cell in function.__closure__ or ()
-        )
+        cells = tuple(types.CellType(_stand_in(interpreter, cell.cell_contents)) for cell in function.__closure__ or ())
         copy = types.FunctionType(code, module, None, _stand_in(interpreter, function.__defaults__), cells)
         keywords = (function.__kwdefaults__ or {}) | kwargs
         keywords = {name: _stand_in(interpreter, value) for name, value in keywords.items()}
@@ -87,9 +85,7 @@ def _through(action: Callable[..., Value]) -> Any:
     """A method that gives `action` the interpreter and the real values."""
 
     def method(self: "_StandIn", /, *args: Value, **kwargs: Value) -> Value:
-        return _stand_in(
-            self._interpreter, action(self._interpreter, self._value, *_real(args), **_real(kwargs))
-        )
+        return _stand_in(self._interpreter, action(self._interpreter, self._value, *_real(args), **_real(kwargs)))
 
     return method
 
@@ -107,9 +103,7 @@ class _StandIn:
 
     __getattr__, __setattr__ = _through(Statements.getattr), _through(Statements.setattr)
     __getitem__, __setitem__ = _through(Statements.getitem), _through(Statements.setitem)
-    __call__ = _through(
-        lambda interpreter, function, /, *args, **kwargs: interpreter.call(function, args, kwargs)
-    )
+    __call__ = _through(lambda interpreter, function, /, *args, **kwargs: interpreter.call(function, args, kwargs))
     __bool__ = _through(lambda interpreter, value: bool(interpreter.current(value)))
     __index__ = _through(lambda interpreter, value: value.__index__())
     __hash__ = _through(lambda interpreter, value: hash(value))
@@ -117,9 +111,7 @@ class _StandIn:
 
 def _add_operator(function: Callable[..., Value]) -> None:
     name = function.__name__.rstrip("_")
-    setattr(
-        _StandIn, f"__{name}__", _through(lambda interpreter, *values: interpreter.operate(function, *values))
-    )
+    setattr(_StandIn, f"__{name}__", _through(lambda interpreter, *values: interpreter.operate(function, *values)))
     setattr(_StandIn, f"__r{name}__", _through(lambda interpreter, b, a: interpreter.operate(function, a, b)))
     setattr(_StandIn, f"__i{name}__", _through(lambda interpreter, a, b: interpreter.update(function, a, b)))
 

@@ -154,9 +154,7 @@ class Statements(Expressions):
             return new
         new = self.unlabelled(new)
         if shape_of(new) != old.shape or not np.can_cast(dtype_of(new), dtype_of(old), "same_kind"):
-            raise TypeError(
-                f"a result of type {dtype_of(new)} and shape {shape_of(new)} does not fit in place"
-            )
+            raise TypeError(f"a result of type {dtype_of(new)} and shape {shape_of(new)} does not fit in place")
         self.setitem(old, ..., new)
         return old
 

@@ -41,9 +41,7 @@ def first_kind(order: int, x: Value) -> Value:
     def far() -> Value:
         even, odd = (polynomial(-1 / (x * x), _hankel(order)[start::2]) for start in (0, 1))
         plus, minus = np.sin(size) + np.cos(size), np.sin(size) - np.cos(size)
-        wave = (
-            negate_if(x < 0, even * minus + odd / size * plus) if order else even * plus - odd / size * minus
-        )
+        wave = negate_if(x < 0, even * minus + odd / size * plus) if order else even * plus - odd / size * minus
         return wave / (math.sqrt(math.pi) * np.sqrt(size))
 
     phases = np.expand_dims(x, -1) * _ANGLES

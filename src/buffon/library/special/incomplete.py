@@ -87,9 +87,7 @@ def _beta_tails(a: Value, b: Value, x: Value, y: Value) -> tuple[Value, Value]:
 
     valid = (a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (y >= 0)
     inside = valid & (x > 0) & (a > 0) & (b > 0) & (a + b < np.inf)
-    logarithm = a * np.where(y < 0.5, np.log1p(-y), np.log(x)) + b * np.where(
-        y < 0.5, np.log(y), np.log1p(-x)
-    )
+    logarithm = a * np.where(y < 0.5, np.log1p(-y), np.log(x)) + b * np.where(y < 0.5, np.log(y), np.log1p(-x))
     tail = np.exp(logarithm - betaln(a, b)) * _fraction(a * gap / (a + 1), terms, inside)
     return _both(lower, np.where(inside, tail, np.where(valid, (a == 0) & (x > 0), np.nan)))
 
@@ -108,9 +106,7 @@ special("pdtrc")(lambda k, mean: np.where(k < 0, np.nan, gammainc(np.floor(k) + 
 def stdtr(df: Value, t: Value) -> Value:
     df = np.minimum(df, 1e25)  # as good as normal
     ratio = t * t / df
-    tails, _ = _beta_tails(
-        df / 2, real(0.5), 1 / (1 + ratio), np.where(ratio == np.inf, 1.0, ratio / (1 + ratio))
-    )
+    tails, _ = _beta_tails(df / 2, real(0.5), 1 / (1 + ratio), np.where(ratio == np.inf, 1.0, ratio / (1 + ratio)))
     value = np.where(df > 0, np.where(t < 0, tails / 2, 1 - tails / 2), np.nan)
     # Squaring has lost the slope at zero.
     return rarely((ratio < 1e-17) & (t * t < 1e-17) & (df > 0), lambda: 0.5 + t * _peak_of_t(df), value)

@@ -58,9 +58,7 @@ FAMILIES = {
         lambda z, c: np.log(2 * np.where(_triangle_rises(z, c), z / c, (1 - z) / (1 - c))),
         valid=lambda c: (c >= 0) & (c <= 1),
         cdf=lambda z, c: np.where(_triangle_rises(z, c), z * z / c, (z * (2 - z) - c) / (1 - c)),
-        quantile=lambda below, above, c: np.where(
-            below < c, np.sqrt(c * below), 1 - np.sqrt((1 - c) * above)
-        ),
+        quantile=lambda below, above, c: np.where(below < c, np.sqrt(c * below), 1 - np.sqrt((1 - c) * above)),
     ),
     "loguniform": Family(
         lambda z, log_z, a, b: -log_z,

@@ -33,11 +33,7 @@ def _bernoulli_kernel(k: Value, p: Value) -> Value:
 
 FAMILIES = {
     "bernoulli": Family(
-        _bernoulli_kernel,
-        support=lambda p: (0.0, 1.0),
-        valid=_is_chance,
-        cdf=lambda k, p: 1 - p,
-        sf=lambda k, p: p,
+        _bernoulli_kernel, support=lambda p: (0.0, 1.0), valid=_is_chance, cdf=lambda k, p: 1 - p, sf=lambda k, p: p
     ),
     "binom": Family(
         lambda k, n, p: _log_choose(n, k) + times(k, np.log(p)) + times(n - k, np.log1p(-p)),
@@ -87,11 +83,7 @@ FAMILIES = {
         lambda total, good, drawn: -_log_choose(total, drawn),
         support=lambda total, good, drawn: (np.maximum(drawn - (total - good), 0), np.minimum(good, drawn)),
         valid=lambda total, good, drawn: (
-            (total > 0)
-            & _is_whole(total)
-            & _is_count(good)
-            & _is_count(drawn)
-            & (np.maximum(good, drawn) <= total)
+            (total > 0) & _is_whole(total) & _is_count(good) & _is_count(drawn) & (np.maximum(good, drawn) <= total)
         ),
     ),
 }

@@ -77,16 +77,11 @@ def _univariate(generator: Any, /, *args: Value, **kwargs: Value) -> Frozen:
     defaults = dict.fromkeys((generator.shapes or "").replace(",", " ").split(), Parameter.empty)
     defaults |= {"loc": 0} if discrete else {"loc": 0, "scale": 1}  # type: ignore[dict-item]
     given = Signature(
-        [
-            Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=default)
-            for key, default in defaults.items()
-        ]
+        [Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=default) for key, default in defaults.items()]
     ).bind(*args, **kwargs)
     values = {key: real(value) for key, value in given.arguments.items()}
     loc, scale = values.pop("loc", real(0)), values.pop("scale", real(1))
-    return (Discrete if discrete else Continuous)(
-        name, FAMILIES[generator.name], (*values.values(),), loc, scale
-    )
+    return (Discrete if discrete else Continuous)(name, FAMILIES[generator.name], (*values.values(),), loc, scale)
 
 
 def _frozen_univariate(frozen: Any) -> Frozen:

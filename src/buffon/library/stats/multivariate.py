@@ -31,9 +31,7 @@ class _Ellipsoid:
         self.dim = centre.size
         self.centre, cov = (np.reshape(centre, 1), np.reshape(cov, ())) if self.dim == 1 else (centre, cov)
         if self.centre.ndim != 1 or cov.shape not in ((), (self.dim,), (self.dim, self.dim)):
-            raise ValueError(
-                f"a mean of shape {centre.shape} does not go with a covariance of shape {cov.shape}"
-            )
+            raise ValueError(f"a mean of shape {centre.shape} does not go with a covariance of shape {cov.shape}")
         if cov.ndim < 2:
             self._from_variances(cov)
         elif is_traced(cov):
@@ -54,8 +52,7 @@ class _Ellipsoid:
         fail(np.min(pivots) ** 2 <= _SINGULAR * np.max(np.diagonal(cov)))
         self.log_det = 2 * np.sum(np.log(pivots))
         self._squares = lambda deviations: np.reshape(
-            factorisations.solve_lower(factor, np.reshape(deviations, (-1, self.dim)).T).T ** 2,
-            deviations.shape,
+            factorisations.solve_lower(factor, np.reshape(deviations, (-1, self.dim)).T).T ** 2, deviations.shape
         )
 
     def _from_scipy(self, cov: Value) -> None:
@@ -97,9 +94,7 @@ class MultivariateNormal(_Density):
 class MultivariateT(_Density):
     name = "scipy.stats.multivariate_t"
 
-    def __init__(
-        self, loc: Value = None, shape: Value = 1, df: Value = 1, allow_singular: bool = False
-    ) -> None:
+    def __init__(self, loc: Value = None, shape: Value = 1, df: Value = 1, allow_singular: bool = False) -> None:
         self._ellipsoid = _Ellipsoid(loc, shape)
         self._df = np.minimum(np.reshape(real(1 if df is None else df), ()), NEARLY_NORMAL)
         fail(~(self._df > 0))

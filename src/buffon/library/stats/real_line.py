@@ -91,9 +91,7 @@ FAMILIES = {
         quantile=lambda below, above: np.log(-log_chance(above, below)),
     ),
     "skewnorm": Family(
-        lambda z, a: special.log_ndtr(times(a, z)) - 0.5 * z * z,
-        lambda a: LOG_2 - LOG_SQRT_2PI,
-        valid=np.isfinite,
+        lambda z, a: special.log_ndtr(times(a, z)) - 0.5 * z * z, lambda a: LOG_2 - LOG_SQRT_2PI, valid=np.isfinite
     ),
     "exponnorm": Family(
         _exponnorm_log_term,

@@ -77,8 +77,7 @@ class Univariate(Frozen):
         if self.family.excludes_low:
             return either(lower <= low, (shifted if _is_scale_free(high) else z) >= high)
         return either(
-            np.False_ if equals(low, -np.inf) else lower < low,
-            np.False_ if equals(high, np.inf) else z > high,
+            np.False_ if equals(low, -np.inf) else lower < low, np.False_ if equals(high, np.inf) else z > high
         )
 
     def _tail(self, x: Value, formula: Formula, *, left: float, right: float) -> Value:

@@ -4,13 +4,7 @@ import math
 
 from buffon.compiler.backend.arithmetic import ROUNDER
 from buffon.compiler.backend.assembler import Vec, call, rarely, subroutine, where
-from buffon.compiler.backend.elementary.polynomials import (
-    exact_product,
-    exact_sum,
-    fma,
-    polynomial,
-    shallow_polynomial,
-)
+from buffon.compiler.backend.elementary.polynomials import exact_product, exact_sum, fma, polynomial, shallow_polynomial
 
 # log 2 in two parts; the first has 32 significant bits, so its multiples are exact.
 LOG2_HIGH, LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
