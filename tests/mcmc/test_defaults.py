@@ -14,6 +14,18 @@ from buffon.mcmc.job import Job
 COAL = Path(__file__).resolve().parents[3] / "shared" / "data" / "series" / "coal.csv"
 
 
+@pytest.mark.filterwarnings("ignore::buffon.ReliabilityWarning")
+def test_steps_that_blow_up_in_a_neck_are_halved_and_not_taken_for_a_wall():
+    def neck(x):
+        tau = np.exp(x[0])  # overflows where an unstable path ends
+        return -np.sum((x[1:] / tau) ** 2) / 2 - 9 * np.log(tau) - x[0] ** 2 / 18
+
+    starts = np.column_stack([np.full(8, -5.0), np.exp(-5.0) * np.random.default_rng(1).normal(size=(8, 9))])
+    kernel = buffon.NUTS(step_size=0.5, metric="unit")
+    fit = buffon.sample(neck, np.zeros(10), starts=starts, method=kernel, warmup=0, draws=40, rng=1)
+    assert np.all(np.mean(np.diff(fit.draws[..., 0]) != 0, axis=1) > 0.2)
+
+
 def test_funnel_is_explored_to_its_neck():
     def funnel(x):
         return -(x[0] ** 2) / 18 - 4.5 * x[0] - x[1:] @ x[1:] * np.exp(-x[0]) / 2

@@ -31,6 +31,7 @@ from buffon.runtime.points import Point
 from buffon.runtime.settings import Settings, one_of, positive_number, whole_number
 
 _TOLERANCE = 2.0  # on the energy error of one step
+_UNSTABLE = 1000.0  # an error that would grow until `logp` overflowed, and then pass for a wall
 _MOST_HALVINGS = 10
 _DESCENT_DEPTH, _DESCENT_HALVINGS = 5, 100
 
@@ -249,9 +250,9 @@ def _refine(walk: Path, energy: Value, inside: Value, descending: Value) -> tupl
     error, outside = energy - walk.near.energy, ~inside
     if length == 0:
         return Stride(length, outcome=WALL if outside else GOING), np.False_
-    if parts_left > 1 and np.isfinite(error):
+    if parts_left > 1 and abs(error) < _UNSTABLE:
         return Stride(length, parts, parts_left - 1, GOING, tried, acceptance, ticks + 1), np.False_
-    holds = error < (_TOLERANCE if growth.leaves == 1 else 1000.0) if descending else abs(error) < _TOLERANCE
+    holds = error < (_TOLERANCE if growth.leaves == 1 else _UNSTABLE) if descending else abs(error) < _TOLERANCE
     lands, whole = holds & (parts > 0), parts == 1
     acceptance += np.where(holds & whole, np.exp(np.minimum(growth.start_energy - energy, 0.0)), 0.0)
     if parts < 0:
