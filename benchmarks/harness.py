@@ -3,6 +3,8 @@
 Importing it loads only the standard library, so that it adds nothing to a side's start-up time or memory.
 """
 
+import compileall
+import functools
 import json
 import math
 import os
@@ -13,7 +15,7 @@ import sys
 import tempfile
 import threading
 import time
-from importlib import metadata
+from importlib import metadata, util
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,6 +50,12 @@ def best_time(call, repeats=3, budget=4.0):
     return min(times), result
 
 
+@functools.cache
+def _byte_compile():
+    """pip has done this for the peers, but not for an editable install."""
+    compileall.compile_dir(Path(util.find_spec("buffon").origin).parent, quiet=1)
+
+
 def in_new_process(module, function, *arguments, limit=3600):
     """Call a function of a module in this folder, in a new Python process with buffon's cache empty.
 
@@ -55,6 +63,7 @@ def in_new_process(module, function, *arguments, limit=3600):
     memory and the environment to itself. The result is None if it takes over `limit` seconds.
     Needs Linux or macOS.
     """
+    _byte_compile()
     code = (
         f"import json, sys, {module} as side; result = side.{function}(*json.loads(sys.argv[1]));"
         f"print('\\n{_MARK}' + json.dumps(result), flush=True)"
