@@ -187,8 +187,9 @@ class Job:
             if has_escaped(self.sampler.point(state.chains)):
                 return state
             self.strategy.review_draws(self.sampler, self.draws(state)[0], state)
-        # An early estimate of the ESS is rough, so a long way is not gone all at once.
-        growth = np.clip((1.08 if reached > 0.6 else 0.8) / reached, 1.15, 4) if 0 < reached < 1 else 2
+        # A small ESS is estimated roughly, so the whole way is not gone at once from there.
+        is_firm = reached > 0.6 or (check.converged and reached * plan.ess > 1000)
+        growth = np.clip((1.08 if is_firm else 0.8) / reached, 1.15, 16 if is_firm else 4) if 0 < reached < 1 else 2
         wanted = self._affordable(state, kept * growth)
         if wanted < 1.05 * kept:
             return state
