@@ -8,6 +8,7 @@ sharded over all.
 """
 
 import argparse
+import os
 import statistics
 import time
 
@@ -18,6 +19,7 @@ from harness import CORES, add_choices, figure, print_machine, print_table
 
 import buffon
 
+os.environ["NPROC"] = str(4 * CORES)  # XLA's threads: with one a core, batched linear algebra hangs
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", CORES)
 
