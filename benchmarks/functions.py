@@ -10,12 +10,11 @@ sharded over all.
 import argparse
 import os
 import statistics
-import time
 
 import jax
 import numpy as np
 from function_kinds import KINDS
-from harness import CORES, add_choices, figure, print_machine, print_table
+from harness import CORES, add_choices, figure, print_machine, print_table, timed
 
 import buffon
 
@@ -27,17 +26,15 @@ WORK = 2**22  # rows or elements in a batch
 MOST_POINTS = 2**18
 
 
-def fastest(call, clock):
+def fastest(call):
     """The least time of several calls after the first, and the result."""
     result, times = call(), []
     while len(times) < 2 or (len(times) < 7 and sum(times) < 0.1):
-        start = clock()
-        call()
-        times.append(clock() - start)
+        times.append(timed(call)[0])
     return min(times), result
 
 
-def with_jax(function, points, clock):
+def with_jax(function, points):
     mesh = jax.sharding.Mesh(jax.devices(), "points")
     split = jax.sharding.PartitionSpec("points")
     sharded = jax.shard_map(jax.vmap(function), mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
@@ -45,11 +42,11 @@ def with_jax(function, points, clock):
         (jax.jit(jax.vmap(function)), jax.device_put(points)),
         (jax.jit(sharded), jax.device_put(points, jax.sharding.NamedSharding(mesh, split))),
     ]
-    timings = [fastest(lambda call=call, x=x: call(x).block_until_ready(), clock) for call, x in ways]
+    timings = [fastest(lambda call=call, x=x: call(x).block_until_ready()) for call, x in ways]
     return min(timings, key=lambda timing: timing[0])
 
 
-def measure(name, size, clock):
+def measure(name, size):
     """Seconds for a point: our value, JAX's, our gradient, JAX's."""
     maker, _, power = KINDS[name]
     plain, jaxed, example = maker(size)
@@ -57,17 +54,17 @@ def measure(name, size, clock):
     points = example + 0.05 * np.random.default_rng(0).normal(size=(count, *example.shape))
     compiled, times = buffon.compile(plain, example, compile=True), []
     for ours, theirs in ((compiled, jaxed), (compiled.gradient, jax.grad(jaxed))):
-        seconds, results = zip(fastest(lambda ours=ours: ours(points), clock), with_jax(theirs, points, clock))
+        seconds, results = zip(fastest(lambda ours=ours: ours(points)), with_jax(theirs, points))
         np.testing.assert_allclose(*results, rtol=1e-7, atol=1e-9 * np.abs(results[0]).max(), err_msg=name)
         times += [each / count for each in seconds]
     return times
 
 
-def rows(names, clock):
+def rows(names):
     ratios = []
     for name in names:
         for size in KINDS[name][1]:
-            value, their_value, gradient, their_gradient = measure(name, size, clock)
+            value, their_value, gradient, their_gradient = measure(name, size)
             ratios.append((their_value / value, their_gradient / gradient, gradient / value))
             times = (f"{seconds * 1e6:.3g}" for seconds in (value, gradient))
             yield [name.replace("_", " "), f"{size:,}", *times, *(f"{ratio:.1f}×" for ratio in ratios[-1])]
@@ -78,11 +75,10 @@ def rows(names, clock):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add_choices(parser, "kinds", KINDS, "kinds")
-    parser.add_argument("--cpu-time", action="store_true", help="sum the time of all threads, for a busy machine")
     arguments = parser.parse_args()
     print_machine("jax")
     header = ["kind", "size", "value, µs", "gradient, µs", "JAX / value", "JAX / gradient", "gradient / value"]
-    print_table(header, rows(arguments.kinds, time.process_time if arguments.cpu_time else time.perf_counter))
+    print_table(header, rows(arguments.kinds))
 
 
 if __name__ == "__main__":

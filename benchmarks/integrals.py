@@ -1,18 +1,16 @@
 """The speed of `integrate` and `expect`, beside vegas, SciPy and QMCPy with vectorised integrands.
 
-python benchmarks/integrals.py [--cpu-time] [PART ...]
+python benchmarks/integrals.py [PART ...]
 
 buffon's times are of the whole public call, once its machine code exists. Each is the best of several.
-For a busy machine, `--cpu-time` holds the process to one core and counts processor time.
 """
 
 import argparse
-import os
-import time
 import warnings
+from statistics import geometric_mean
 
 import numpy as np
-from harness import add_choices, against_target, check_answer, figure, print_machine, print_table
+from harness import add_choices, against_target, best_time, check_answer, figure, print_machine, print_table
 from integral_peers import by_qmc_quad, by_qmcpy, by_scipy_sobol, by_vegas, qmc_quad, vegas_integrator
 from integrands import FIXED, GENZ, genz
 from scipy import stats
@@ -24,22 +22,6 @@ PEERS = {"vegas": by_vegas, "qmc_quad": by_qmc_quad, "SciPy's Sobol": by_scipy_s
 PEERS_MOST_CALLS = 2**21  # a peer that stops here is charged only what it has spent
 DIMENSIONS = (3, 8, 16)
 RATIO = ["ratio", "target", "met"]
-
-
-clock = time.perf_counter
-
-
-def best_time(call, repeats=3, budget=4.0):
-    """The seconds of the fastest of `repeats` calls, and a result. No call starts after `budget` seconds."""
-    times = []
-    while len(times) < repeats and sum(times) < budget:
-        start, result = clock(), call()
-        times.append(clock() - start)
-    return min(times), result
-
-
-def geometric_mean(numbers):
-    return float(np.exp(np.mean(np.log(numbers))))
 
 
 def peak():
@@ -169,12 +151,7 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_choices(parser, "parts", PARTS, "parts")
-    parser.add_argument("--cpu-time", action="store_true")
     options = parser.parse_args()
-    if options.cpu_time:
-        global clock
-        clock = time.process_time
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     warnings.simplefilter("ignore", buffon.ReliabilityWarning)
     warnings.filterwarnings("ignore", "DigitalNetB2 in graycode")  # of batches; whole runs are powers of 2
     print_machine("scipy", "vegas", "qmcpy")
